@@ -1,0 +1,1 @@
+"""What every layer stands on: the family protocol, validation, errors and threads."""

@@ -1,0 +1,9 @@
+"""The errors that foldwise raises on purpose."""
+
+
+class InputError(ValueError):
+    """A problem with what the user gave us. The message names the cause and the way out."""
+
+
+class ParameterError(InputError, TypeError):
+    """A setting that is invalid or unsupported. Like scikit-learn's, it is a ValueError and a TypeError."""
