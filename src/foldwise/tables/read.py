@@ -1,0 +1,87 @@
+"""Reading a table from a file or a frame."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from foldwise.core.errors import InputError
+from foldwise.tables import formats, limits, tidy
+from foldwise.tables.cells import as_text
+from foldwise.tables.delimited import read_delimited
+from foldwise.tables.frames import from_frame
+from foldwise.tables.layout import Layout
+from foldwise.tables.schema import Schema
+from foldwise.tables.table import Table, counted
+from foldwise.tables.text import read_text
+
+__all__ = ["Table", "read_table"]
+
+
+def read_table(source: Any, *, sheet: str | int | None = None, like: Schema | None = None) -> Table:
+    """Read a path, or a pandas, polars or Arrow frame. A file's content decides its format.
+
+    `sheet` is the name of a workbook's sheet, or its number from 1. `like` is the schema of a fitted model:
+    it finds the header or stands in for it, text stays as it was written, and rows of empty cells are kept.
+    """
+    if isinstance(source, Table):
+        return source
+    notes: list[str] = []
+    if isinstance(source, str | os.PathLike):
+        name = os.fspath(source)
+        try:
+            frame, decimal = _read_file(Path(os.path.expanduser(name)), name, sheet, like, notes)
+        except OSError as error:
+            raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
+    else:
+        name, decimal = "the table", "."
+        frame = from_frame(source, name, notes)
+    if frame.is_empty():
+        raise InputError(f"There are no rows of data in {name}.")
+    limits.check_shape(name, *frame.shape)
+    for cells in frame:
+        if cells.dtype == pl.String and cells.estimated_size() > limits.MAX_CELL_BYTES:
+            longest = int(cells.str.len_bytes().fill_null(0).to_numpy().max())
+            what = f"bytes in a cell of column {cells.name!r}"
+            limits.check_limit(name, longest, limits.MAX_CELL_BYTES, what, "Shorten or remove that cell.")
+    return Table(frame, name, tuple(notes), decimal)
+
+
+def _read_file(
+    path: Path, name: str, sheet: str | int | None, like: Schema | None, notes: list[str]
+) -> tuple[pl.DataFrame, str]:
+    if path.exists() and not path.is_file():
+        raise InputError(f"{name} is a folder or a stream. Give the path of a file.")
+    with path.open("rb") as file:
+        start = file.read(8)
+    if formats.is_workbook(path, start):
+        return _finish(*formats.read_workbook(path, name, sheet, like, notes), ".", like, notes)
+    if sheet is not None:
+        raise InputError(f"{name} is not a workbook, so it has no sheets. Leave out --sheet.")
+    if start.startswith(b"PAR1\x15") or path.suffix.lower() == ".parquet":
+        return from_frame(formats.read_parquet(path, name), name, notes), "."
+    data = read_text(path, name, notes)
+    if formats.is_json(data):
+        return from_frame(formats.read_json(data, name), name, notes), "."
+    if formats.is_arff(data):
+        frame, nominal = formats.read_arff(data, name, notes)
+        if like is None:
+            frame = tidy.with_types(frame, ".")
+            frame = frame.with_columns(as_text(frame[column]).cast(pl.Categorical) for column in nominal)
+        return frame, "."
+    return _finish(*read_delimited(data, name, like, notes), like, notes)
+
+
+def _finish(
+    frame: pl.DataFrame, layout: Layout, usual_mark: str, like: Schema | None, notes: list[str]
+) -> tuple[pl.DataFrame, str]:
+    frame = tidy.without_clutter(frame, layout, notes)
+    blank = tidy.blank_rows(frame)
+    if like is not None:
+        if len(blank):
+            notes.append(f"Kept {counted(len(blank), 'row')} with no values, first row {blank[0] + 1}.")
+        return tidy.without_totals(frame, notes), "."
+    frame = tidy.without_footer(tidy.without_rows(frame, blank), notes)
+    decimal = tidy.decimal_mark(frame, usual_mark)
+    return tidy.with_types(frame, decimal), decimal
