@@ -26,7 +26,7 @@ def as_text(column: pl.Series) -> pl.Series:
 
 def without(text: pl.Series, words: frozenset[str]) -> pl.Series:
     """The cells with nulls in place of `words`."""
-    return text.set(text.str.to_lowercase().is_in(list(words)).fill_null(False), None)  # type: ignore[arg-type]
+    return text.set(text.str.to_lowercase().is_in(list(words)).fill_null(False), None)
 
 
 def loose_keys(text: pl.Series) -> pl.Series:

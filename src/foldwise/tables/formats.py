@@ -40,13 +40,13 @@ def read_workbook(
                 visible = [
                     s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible
                 ]
-                sheets = (book.get_sheet_by_name(title) for title in visible)
+                sheets = (book.get_sheet_by_name(title, load_merged_cells=False) for title in visible)
                 chosen = next((s for s in sheets if s.height > 1 and (like or s.width > 1)), None)
-                chosen = chosen or book.get_sheet_by_index(0)
+                chosen = chosen or book.get_sheet_by_index(0, load_merged_cells=False)
                 if others := [title for title in visible if title != chosen.name]:
                     notes.append(f"Read the sheet {chosen.name!r}. Use --sheet for {listing(others, 8)}.")
             else:
-                chosen = book.get_sheet_by_name(_sheet_name(book.sheet_names, str(sheet), name))
+                chosen = book.get_sheet_by_name(_sheet_name(book.sheet_names, str(sheet), name), load_merged_cells=False)
             cells = chosen.height * chosen.width
             limits.check_limit(name, cells, limits.MAX_WORKBOOK_CELLS, "cells", "Save the sheet as CSV.")
             rows = [[_cell_text(cell) for cell in row] for row in chosen.to_python()]

@@ -49,7 +49,7 @@ class NumberReadings:
         fits = self.units.is_in(["", unit])
         if not unit:
             fits |= self.units.str.contains(r"\p{Sc}$")
-        return first.fill_null(second).set(~fits, None)  # type: ignore[arg-type]
+        return first.fill_null(second).set(~fits, None)
 
     def check_mark(self, decimal: str, where: str) -> None:
         """Refuse to read 1,234 by one mark beside cells that are written with the other."""
@@ -71,7 +71,7 @@ def read_numbers(column: pl.Series) -> NumberReadings:
     point = text.cast(pl.Float64, strict=False)
     # Plain numbers are most cells, and need no pattern with groups.
     whole = ~text.str.contains(".", literal=True)
-    comma = point.set(~whole.fill_null(False), None)  # type: ignore[arg-type]
+    comma = point.set(~whole.fill_null(False), None)
     units = pl.repeat("", len(text), dtype=pl.String, eager=True)
     rest = (point.is_null() | text.str.contains(EITHER_MARK)).fill_null(False) & text.is_not_null()
     if rest.any():

@@ -92,7 +92,7 @@ class _Decider:
         return rule, None
 
     def column(self, cells: pl.Series, role: str | None) -> Column:
-        stated, role = role is not None, role or _guess_role(cells)
+        stated, role = role is not None, role or guess_role(cells)
         if role == "number":
             rule = Column(cells.name, role) if cells.dtype.is_numeric() else self._number_rule(cells)
             return self._checked_number(rule, stated)
@@ -183,7 +183,7 @@ class _Decider:
             self.notes.append(sentence)
 
 
-def _guess_role(cells: pl.Series) -> str:
+def guess_role(cells: pl.Series) -> str:
     if cells.dtype.is_numeric():
         return "number"
     if cells.dtype in (pl.Date, pl.Datetime):

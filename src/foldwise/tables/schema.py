@@ -70,7 +70,7 @@ class Schema:
         if not isinstance(self.classes[0], str):
             cells = cells.set(
                 as_text(cells).cast(pl.Float64, strict=False).is_infinite().fill_null(False), None
-            )  # type: ignore[arg-type]
+            )
         names = as_text(pl.Series(self.classes))
         codes = level_codes(cells, names.to_list())
         unknown = np.flatnonzero(codes == -1)
