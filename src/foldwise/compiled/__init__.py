@@ -1,0 +1,1 @@
+"""Numba helpers that several families use."""

@@ -1,0 +1,213 @@
+"""A short vector of floats as a Numba type, for the loops that the compiler does not vectorize.
+
+It is an LLVM vector, so it compiles to whatever the processor has. Offsets count cells from the start of
+a contiguous array, and nothing is bounds-checked.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic, models, overload, register_model
+
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+BYTES = 128 if "+avx512f" in _FEATURES else 32
+"""Eight vectors fill half of the registers, which is what a tile of a matrix product needs."""
+DOUBLES = BYTES // 8
+SINGLES = BYTES // 4
+
+
+class Vector(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        self.lanes = BYTES * 8 // dtype.bitwidth
+        super().__init__(f"Vector({dtype})")
+
+
+@register_model(Vector)
+class _Model(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(
+            manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.lanes)
+        )
+
+
+def aligned(count: int, dtype: type) -> np.ndarray[Any, Any]:
+    """An uninitialized flat array that starts on a cache line, so that no vector straddles two."""
+    raw: np.ndarray[Any, Any] = np.empty(count + 16, dtype)
+    start = -raw.__array_interface__["data"][0] % 64 // raw.itemsize
+    return raw[start : start + count]
+
+
+def padded(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+    cell = builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
+    return builder.bitcast(cell, context.get_value_type(Vector(kind.dtype)).as_pointer())
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
+    """`value` as a vector: itself, or a scalar in every lane."""
+    if isinstance(kind, Vector):
+        return value
+    scalar = context.cast(builder, value, kind, vector.dtype)
+    one = builder.insert_element(context.get_value_type(vector)(ir.Undefined), scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), vector.lanes)(None))
+
+
+def _call(builder: Any, name: str, returns: Any, *values: Any, **options: Any) -> Any:
+    vector = values[-1].type
+    suffix = f"v{vector.count}f{64 if isinstance(vector.element, ir.DoubleType) else 32}"
+    signature = ir.FunctionType(returns, [value.type for value in values])
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}"), values, **options
+    )
+
+
+@intrinsic
+def load(_: Any, array: Any, offset: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, array, *values), align=4)
+
+    return Vector(array.dtype)(array, types.intp), generate
+
+
+@intrinsic
+def load_doubles(_: Any, array: Any, offset: Any) -> Any:
+    """A vector of float64 from an array of either precision."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        stored = ir.VectorType(context.get_value_type(array.dtype), DOUBLES)
+        lanes = builder.load(
+            builder.bitcast(_address(context, builder, array, *values), stored.as_pointer()), align=4
+        )
+        return builder.fpext(lanes, context.get_value_type(signature.return_type))
+
+    return Vector(types.float64)(array, types.intp), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, array, *values[:2]), align=4)
+
+    return types.void(array, types.intp, Vector(array.dtype)), generate
+
+
+@intrinsic
+def cell(_: Any, array: Any, offset: Any) -> Any:
+    """One cell, without Numba's test for a negative index."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(
+            builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
+        )
+
+    return array.dtype(array, types.intp), generate
+
+
+@intrinsic
+def splat(_: Any, scalar: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _spread(context, builder, values[0], scalar, Vector(scalar))
+
+    return Vector(scalar)(scalar), generate
+
+
+def _lanewise(
+    build: Callable[..., Any], kinds: tuple[Any, ...], returns: Callable[[Vector], Any] = lambda v: v
+) -> Any:
+    """The signature and code of an operation whose arguments are vectors, or scalars to spread."""
+    vector = next(kind for kind in kinds if isinstance(kind, Vector))
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return build(
+            builder, *(_spread(context, builder, v, k, vector) for v, k in zip(values, kinds, strict=True))
+        )
+
+    return returns(vector)(*kinds), generate
+
+
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c."""
+    return _lanewise(lambda builder, *v: _call(builder, "fmuladd", v[0].type, *v), (a, b, c))
+
+
+@intrinsic
+def magnitude(_: Any, a: Any) -> Any:
+    return _lanewise(lambda builder, a: _call(builder, "fabs", a.type, a), (a,))
+
+
+@intrinsic
+def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`then` in the lanes where a < b, and `otherwise` in the rest."""
+    return _lanewise(
+        lambda builder, a, b, *v: builder.select(builder.fcmp_ordered("<", a, b), *v), (a, b, then, otherwise)
+    )
+
+
+@intrinsic
+def at_most(_: Any, a: Any, b: Any) -> Any:
+    """An integer with a bit set for each lane where a <= b."""
+
+    def build(builder: Any, a: Any, b: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered("<=", a, b), ir.IntType(a.type.count))
+        return builder.zext(bits, ir.IntType(64))
+
+    return _lanewise(build, (a, b), lambda _: types.int64)
+
+
+@intrinsic
+def total(_: Any, a: Any) -> Any:
+    def build(builder: Any, a: Any) -> Any:
+        return _call(
+            builder, "vector.reduce.fadd", a.type.element, a.type.element(0.0), a, fastmath=("reassoc",)
+        )
+
+    return _lanewise(build, (a,), lambda vector: vector.dtype)
+
+
+@intrinsic
+def least(_: Any, a: Any) -> Any:
+    def build(builder: Any, a: Any) -> Any:
+        return _call(builder, "vector.reduce.fmin", a.type.element, a, fastmath=("nnan",))
+
+    return _lanewise(build, (a,), lambda vector: vector.dtype)
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, _, values: builder.cttz(
+        values[0], ir.IntType(1)(1)
+    )
+
+
+@intrinsic
+def count_bits(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, _, values: builder.ctpop(values[0])
+
+
+def _define(operators: tuple[Any, ...], instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        return _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b), (a, b))
+
+    def choose(a, b):  # type: ignore[no-untyped-def]  # Numba compares this signature with the lambda's.
+        return (lambda a, b: apply(a, b)) if isinstance(a, Vector) or isinstance(b, Vector) else None
+
+    for function in operators:
+        overload(function, jit_options={"forceinline": True})(choose)
+
+
+_define((operator.add, operator.iadd), "fadd")
+_define((operator.sub, operator.isub), "fsub")
+_define((operator.mul, operator.imul), "fmul")
+_define((operator.truediv,), "fdiv")

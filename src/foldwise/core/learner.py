@@ -1,0 +1,134 @@
+"""The base of every foldwise estimator: `fit` is a path of length one on all rows."""
+
+import warnings
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import compute_class_weight
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from foldwise.core.arrays import Array, Floats, Matrix, Rows
+from foldwise.core.errors import InputError
+from foldwise.core.family import Candidate, Data, Family
+from foldwise.core.rules import Rule
+from foldwise.core.threads import working
+from foldwise.core.validation import check_some_weight
+
+
+class Learner(BaseEstimator):  # type: ignore[misc]
+    """A thin scikit-learn shell round a family."""
+
+    family: ClassVar[Family[Any]]
+    rules: ClassVar[Mapping[str, Rule]]
+    """One for each parameter."""
+    n_features_in_: int
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, parameter: str) -> Any: ...
+
+    def _keep(self, arguments: Mapping[str, Any]) -> None:
+        """Store a constructor's arguments as they are, as scikit-learn asks."""
+        vars(self).update({name: arguments[name] for name in self.rules})
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit on all rows. A weight of zero equals a removed row, and a weight of two a repeated one."""
+        self.check_parameters()
+        with working(getattr(self, "n_jobs", None)):
+            data = self.family.load(self, X, y, {"sample_weight": sample_weight})
+            candidates = [Candidate(self)]
+            path = self.family.solve(self.family.prepare_whole(data, candidates), [0], candidates)
+            fitted = path.model(0)
+        if not path.converged(0):
+            warnings.warn(self._not_converged(fitted), ConvergenceWarning, stacklevel=2)
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        vars(self).update(vars(fitted))
+        return self
+
+    def _not_converged(self, fitted: Self) -> str:
+        return f"{type(self).__name__} did not converge. Raise max_iter, or regularize more."
+
+    def check_parameters(self) -> None:
+        for name, rule in self.rules.items():
+            rule.check(type(self).__name__, name, getattr(self, name))
+
+    def with_values(self, **values: Any) -> Self:
+        """An unfitted shallow copy with some attributes set: `clone` costs more than a small fit."""
+        copy = object.__new__(type(self))
+        vars(copy).update({name: value for name, value in vars(self).items() if name[-1] != "_"}, **values)
+        return copy
+
+    def fitted(self, data: Data, **attributes: Any) -> Self:
+        """A copy that holds the result of fitting on `data`."""
+        names = {} if data.names is None else {"feature_names_in_": data.names}
+        return self.with_values(**{"n_features_in_": data.X.shape[1], **names, **attributes})
+
+    def check_fitted_state(self) -> None:
+        """Raise ValueError unless the fitted attributes, read from a file, are safe to predict with."""
+        raise NotImplementedError
+
+    def _rows(self, X: Any, check: bool = True) -> Matrix:
+        """Check rows to predict against what `fit` saw."""
+        if "n_features_in_" not in vars(self):
+            check_is_fitted(self)
+        plain = type(X) is np.ndarray and "feature_names_in_" not in vars(self)
+        if not plain and getattr(X, "ndim", 2) == 2:
+            validate_data(self, X, reset=False, skip_check_array=True)
+        matrix = self.family.matrix(X, check)
+        if matrix.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {matrix.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return matrix
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.family.takes_missing
+        tags.target_tags.multi_output = self.family.takes_several_targets and not isinstance(
+            self, ClassifierMixin
+        )
+        return tags
+
+
+def training_weights(data: Data, rows: Rows, class_weight: Any = None) -> Floats | None:
+    """Sample weight times class weight for every row of `data`, as a fit on `rows` alone would set them."""
+    weight = data.weight
+    if class_weight is not None and data.classes is not None:
+        labels, counts = data.y[rows], None if weight is None else weight[rows]
+        present = np.flatnonzero(np.bincount(labels, counts))
+        kept = np.isin(labels, present)
+        of_class = np.zeros(data.n_classes)
+        of_class[present] = compute_class_weight(
+            class_weight,
+            classes=data.classes[present],
+            y=data.classes[labels[kept]],
+            sample_weight=None if counts is None else counts[kept],
+        )
+        weight = of_class[data.y] * (1.0 if weight is None else weight)
+    if weight is not None:
+        check_some_weight(weight[rows].sum())
+    return weight
+
+
+def classes_in(data: Data, rows: Rows) -> Array:
+    """The positions in `data.classes` of the classes that `rows` hold."""
+    return np.flatnonzero(np.bincount(data.y[rows]))
+
+
+def require(condition: Any, what: str) -> None:
+    """For `check_fitted_state`."""
+    if not condition:
+        raise ValueError(what)
+
+
+def require_array(value: Any, dtype: type, *shape: int) -> None:
+    require(
+        isinstance(value, np.ndarray) and value.dtype == dtype and value.shape == shape,
+        f"an array is not {np.dtype(dtype)} of shape {shape}",
+    )

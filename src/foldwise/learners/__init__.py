@@ -1,0 +1,1 @@
+"""The families of learners. Each meets the engine only through `foldwise.core.family`."""

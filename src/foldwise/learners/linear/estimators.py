@@ -1,0 +1,126 @@
+"""The linear regressors as scikit-learn estimators."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import RegressorMixin
+
+from foldwise.compiled.moments import affine
+from foldwise.core import rules
+from foldwise.core.arrays import Floats
+from foldwise.core.learner import Learner, require, require_array
+from foldwise.core.rules import Rule
+from foldwise.core.threads import working
+from foldwise.core.validation import check_finite
+from foldwise.learners.linear.least_squares import LeastSquares
+
+
+class LinearModel(Learner):
+    coef_: Floats
+    intercept_: Any
+
+    def _scores(self, X: Any) -> Floats:
+        """X coef_^T + intercept_."""
+        X = self._rows(X, check=False)
+        scores: Floats
+        if X.dtype == np.float64:
+            with np.errstate(invalid="ignore"):
+                scores = X @ self.coef_.T + self.intercept_
+        else:
+            slopes = np.atleast_2d(self.coef_)
+            with working():
+                scores = affine(
+                    X, None, np.zeros(X.shape[1]), slopes, np.full(len(slopes), self.intercept_)
+                ).T
+            scores = scores[:, 0] if self.coef_.ndim == 1 else scores
+        # A cell that is not finite spoils its row's score, so X is searched only when one is spoilt.
+        if sparse.issparse(X) or not np.isfinite(scores).all():
+            check_finite(X)
+        return scores
+
+    def check_fitted_state(self) -> None:
+        require_array(self.coef_, np.float64, *np.shape(self.coef_)[:-1][:1], self.n_features_in_)
+        outputs = len(np.atleast_2d(self.coef_))
+        require(
+            np.asarray(self.intercept_, float).shape in ((), (outputs,)), "intercept_ does not match coef_"
+        )
+
+
+class LinearRegressor(RegressorMixin, LinearModel):  # type: ignore[misc]
+    def predict(self, X: Any) -> Floats:
+        return self._scores(X)
+
+
+class LinearRegression(LinearRegressor):
+    """Ordinary least squares, with the parameters and attributes of scikit-learn's.
+
+    The rank is judged on equilibrated columns to the precision of the data, so a column of timestamps does
+    not hide the others; `tol` bounds only the iterative solver for large sparse input. Where the solution is
+    not unique, the one of least norm is returned.
+
+    `coef_stderr_` and `intercept_stderr_` hold the standard errors, or NaN for a coefficient that the data
+    does not determine and for wide or large sparse input.
+    """
+
+    family = LeastSquares()
+    rules: ClassVar[dict[str, Rule]] = {
+        "fit_intercept": rules.BOOLEAN,
+        "copy_X": rules.BOOLEAN,
+        "tol": rules.number(),
+        "n_jobs": rules.JOBS,
+        "positive": rules.only(False),
+    }
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        tol: float = 1e-6,
+        n_jobs: int | None = None,
+        positive: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+
+_PENALTIES = Rule(
+    lambda value: (
+        rules.SEQUENCE.accepts(value) and np.ndim(value) == 1 and all(map(rules.number().accepts, value))
+    ),
+    "an array of those, one for each target",
+)
+
+
+class Ridge(LinearRegressor):
+    """Least squares with the penalty alpha |b|^2, with the parameters and attributes of scikit-learn's.
+
+    `coef_stderr_` and `intercept_stderr_` hold each estimate's spread over repeated samples. They leave out
+    the bias that the penalty brings, and are NaN for wide or large sparse input.
+    """
+
+    family = LeastSquares()
+    rules: ClassVar[dict[str, Rule]] = {
+        "alpha": rules.number() | _PENALTIES,
+        "fit_intercept": rules.BOOLEAN,
+        "copy_X": rules.BOOLEAN,
+        "max_iter": rules.NONE | rules.whole(1),
+        "tol": rules.number(),
+        "solver": rules.only("auto", "cholesky", "svd", "sparse_cg"),
+        "positive": rules.only(False),
+        "random_state": rules.SEED,
+    }
+
+    def __init__(
+        self,
+        alpha: Any = 1.0,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        max_iter: int | None = None,
+        tol: float = 1e-4,
+        solver: str = "auto",
+        positive: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self._keep(locals())

@@ -1,0 +1,1 @@
+"""Nearest neighbours: exact searches, ordered by (distance, row)."""

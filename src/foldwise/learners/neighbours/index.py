@@ -1,0 +1,84 @@
+"""A set of reference rows that answers nearest-neighbour queries by the method that suits it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from foldwise.core.arrays import Array, Floats, Rows, read_only
+from foldwise.core.errors import InputError
+from foldwise.core.threads import Once, each, slices, thread_count
+from foldwise.learners.neighbours import kd_tree, scan
+
+_MOST_NEIGHBOURS_BY_TREE = 256
+
+
+class Neighbours(NamedTuple):
+    """For each query, nearest first and then by row: both of shape (queries, k)."""
+
+    distances: Floats
+    rows: Rows
+
+
+def embed(X: Array, metric: str, *, as_queries: bool = False) -> Array:
+    """Rows in the space where the search is Euclidean or Manhattan.
+
+    Cosine distance is half the squared distance between unit vectors. A zero row is at distance one from
+    everything, so it points along an axis of its own: one axis for references, another for queries.
+    """
+    if metric != "cosine":
+        return X
+    largest = np.abs(X).max(axis=1, keepdims=True)
+    unit = np.zeros((len(X), X.shape[1] + 2))
+    np.divide(X, largest, out=unit[:, :-2], where=largest > 0, dtype=np.float64)
+    unit[:, -1 - as_queries] = largest[:, 0] == 0
+    unit /= np.sqrt(np.einsum("ij,ij->i", unit, unit))[:, None]
+    return read_only(unit)
+
+
+class Index:
+    """Some rows of `embedded`, which `embed` made."""
+
+    def __init__(self, embedded: Array, rows: Rows, metric: str, algorithm: str) -> None:
+        self.X, self.rows, self.metric, self.algorithm = embedded, rows, metric, algorithm
+        self._built: dict[Any, Once[Any]] = {scan: Once(), kd_tree: Once()}
+
+    def _method(self, k: int) -> Any:
+        if self.algorithm != "auto":
+            return kd_tree if self.algorithm == "kd_tree" else scan
+        width = self.X.shape[1]
+        few_columns = width <= scan.SEQUENTIAL_WIDTH and len(self.rows) >= 2 ** (width + 7)
+        return kd_tree if few_columns and k <= _MOST_NEIGHBOURS_BY_TREE else scan
+
+    def nearest(self, queries: Array, k: int) -> Neighbours:
+        if k > len(self.rows):
+            raise InputError(
+                f"Expected n_neighbors <= n_samples_fit, but n_neighbors = {k}, n_samples_fit = {len(self.rows)}."
+            )
+        method = self._method(k)
+        structure = self._built[method].get(
+            lambda: method.build(self.X, self.rows, self.metric == "manhattan")
+        )
+        found = Neighbours(np.empty((len(queries), k)), np.empty((len(queries), k), np.intp))
+
+        def fill(part: slice) -> None:
+            points = embed(queries[part], self.metric, as_queries=True).astype(np.float64, copy=False)
+            distances = found.distances[part]
+            method.search(self.X, structure, read_only(points), distances, found.rows[part])
+            if self.metric == "euclidean":
+                np.sqrt(distances, out=distances)
+            elif self.metric == "cosine":
+                distances /= 2
+
+        cost = 2**16 + (0 if method is kd_tree else len(self.rows) * (self.X.shape[1] + 8))
+        even_share = max(-(-len(queries) // thread_count()), 2**25 // cost, 8)
+        each(fill, slices(len(queries), min(max(2**28 // cost, 128), even_share)))
+        if np.isinf(found.distances[:, -1]).any():
+            raise InputError("X holds values so large that their distances overflow. Rescale them.")
+        return found
+
+    def nearest_others(self, X: Array, part: slice, k: int) -> Neighbours:
+        """The neighbours of X[part] other than each row itself, where the index holds all of X."""
+        found = self.nearest(X[part], k + 1)
+        itself = found.rows == np.arange(len(X))[part, None]
+        itself[:, -1] |= ~itself.any(axis=1)  # Its earlier copies can crowd a row out of its own list.
+        return Neighbours(found.distances[~itself].reshape(-1, k), found.rows[~itself].reshape(-1, k))

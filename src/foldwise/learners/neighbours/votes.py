@@ -1,0 +1,71 @@
+"""From one list of neighbours to the prediction of every k and weighting."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from foldwise.compiled.jit import kernel
+from foldwise.core.arrays import Array, Floats, Rows, read_only
+from foldwise.learners.neighbours.index import Neighbours
+
+_NO_VALUES = read_only(np.empty((0, 0)))
+_NO_LABELS = read_only(np.empty(0, np.intp))
+
+
+def vote(found: Neighbours, learners: Sequence[Any], y: Array, prior: Floats | None) -> Floats:
+    """Mean targets, or class shares where there is a `prior` over the classes: (learners, rows, outputs)."""
+    counts = np.array([learner.n_neighbors for learner in learners], np.intp)
+    by_distance = np.array([learner.weights == "distance" for learner in learners])
+    values, labels = (
+        (read_only(y.reshape(len(y), -1)), _NO_LABELS) if prior is None else (_NO_VALUES, read_only(y))
+    )
+    result = np.empty((len(learners), len(found.rows), values.shape[1] if prior is None else len(prior)))
+    _vote(
+        *found,
+        values,
+        labels,
+        counts,
+        by_distance,
+        np.argsort(counts),
+        np.empty((2, result.shape[2])),
+        result,
+    )
+    if prior is not None:
+        for shares, learner in zip(result, learners, strict=True):
+            if learner.smoothing:
+                shares += learner.smoothing / (learner.n_neighbors + learner.smoothing) * (prior - shares)
+    return result
+
+
+@kernel
+def _vote(
+    distances: Floats,
+    rows: Rows,
+    values: Floats,
+    labels: Rows,
+    counts: Rows,
+    by_distance: Array,
+    order: Rows,
+    sums: Floats,
+    result: Floats,
+) -> None:
+    for query in range(len(rows)):
+        sums[:] = 0.0
+        taken, mass, nearest = 0, 0.0, distances[query, 0]
+        for learner in order:
+            while taken < counts[learner]:
+                row, distance = rows[query, taken], distances[query, taken]
+                # Relative to the nearest, 1 / distance cannot overflow, and exact matches take all the weight.
+                weight = 1.0 if distance == nearest else nearest / distance
+                if len(labels):
+                    sums[0, labels[row]] += 1.0
+                    sums[1, labels[row]] += weight
+                for output in range(values.shape[1]):
+                    sums[0, output] += values[row, output]
+                    sums[1, output] += weight * values[row, output]
+                taken, mass = taken + 1, mass + weight
+            for output in range(sums.shape[1]):
+                result[learner, query, output] = (
+                    sums[1, output] / mass if by_distance[learner] else sums[0, output] / taken
+                )

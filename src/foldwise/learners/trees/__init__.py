@@ -1,0 +1,1 @@
+"""Decision trees with exact splits: one deep tree stands for every way of cutting it back."""

@@ -1,0 +1,199 @@
+"""The family of decision trees: columns are sorted once, and one deep tree per fold gives every candidate."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import xlogy
+from sklearn.utils import check_random_state
+
+from foldwise.compiled.moments import NO_TARGET, NO_WEIGHT
+from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
+from foldwise.core.errors import ParameterError
+from foldwise.core.family import Blocks, Candidate, Data, Family, Path, Response
+from foldwise.core.learner import classes_in, training_weights
+from foldwise.learners.trees import pruning
+from foldwise.learners.trees.criteria import ENTROPY, GINI, SQUARES, Target
+from foldwise.learners.trees.growing import Columns, Limits, grow
+from foldwise.learners.trees.layout import impurity_unit, lay_out
+from foldwise.learners.trees.orders import keep_rows, sort_columns
+from foldwise.learners.trees.tree import LEAF, Tree
+
+_NO_LABELS = read_only(np.empty(0, np.intp))
+
+
+class Sorted(NamedTuple):
+    data: Data
+    blocks: Blocks
+    orders: Array
+    has_missing: Array
+
+
+def _count(value: float, rows: int) -> int:
+    """A number of rows, given as itself or as a share."""
+    return int(value) if isinstance(value, (int, np.integer)) else math.ceil(value * rows)
+
+
+def _columns_per_split(setting: Any, width: int) -> int:
+    if isinstance(setting, (int, np.integer)):
+        return int(setting)
+    count = {"sqrt": math.sqrt(width), "log2": math.log2(width), None: width}.get(setting)
+    return max(1, int(setting * width if count is None else count))
+
+
+def _categorical(setting: Any, data: Data) -> Array:
+    width, chosen = data.X.shape[1], np.asarray([] if setting is None else setting)
+    if chosen.dtype.kind == "b" and chosen.shape == (width,):
+        return chosen.copy()
+    known = np.arange(width) if chosen.dtype.kind in "iu" or data.names is None else data.names
+    if chosen.size and (chosen.dtype.kind == "b" or not set(chosen.tolist()) <= set(known.tolist())):
+        raise ParameterError(
+            f"categorical_features must be numbers or names of X's {width} columns, or a mask. Got {setting!r}."
+        )
+    return np.isin(known, chosen) if chosen.size else np.zeros(width, bool)
+
+
+def _target(data: Data, learner: Any, rows: Rows, weight: Floats | None) -> Target:
+    criterion = (
+        ENTROPY
+        if learner.criterion in ("entropy", "log_loss")
+        else SQUARES
+        if data.n_classes in (0, 2)
+        else GINI
+    )
+    values = (
+        data.y.reshape(len(data.y), -1).astype(np.float64, copy=False) if criterion == SQUARES else NO_TARGET
+    )
+    least_rows = _count(learner.min_samples_leaf, len(rows))
+    if weight is None:
+        least_rows = max(least_rows, math.ceil(learner.min_weight_fraction_leaf * len(rows)))
+    counts = np.arange(len(rows) + 1.0 if criterion == ENTROPY and weight is None else 0.0)
+    return Target(
+        criterion,
+        read_only(values),
+        _NO_LABELS if criterion == SQUARES else read_only(data.y),
+        NO_WEIGHT if weight is None else read_only(weight),
+        np.empty(values.shape[::-1]),
+        xlogy(counts, counts) / math.log(2),
+        least_rows,
+        0.0 if weight is None else learner.min_weight_fraction_leaf * weight[rows].sum() * (1 - 1e-12),
+    )
+
+
+class TreePath(Path):
+    def __init__(self, shared: Sorted, training: Sequence[int], candidates: Sequence[Candidate]) -> None:
+        self.data = data = shared.data
+        self.learners = learners = [candidate.learner for candidate in candidates]
+        self.rows = shared.blocks.join(training)
+        weight = training_weights(data, self.rows, getattr(learners[0], "class_weight", None))
+        rows = self.rows.copy() if weight is None else self.rows[weight[self.rows] > 0]
+        target = _target(data, learners[0], self.rows, weight)
+        self.rows_to_split = [
+            max(2 * target.least_rows, _count(one.min_samples_split, len(self.rows))) for one in learners
+        ]
+        self.columns_per_split = _columns_per_split(learners[0].max_features, data.X.shape[1])
+        self.categorical = _categorical(learners[0].categorical_features, data)
+        mass = len(rows) if weight is None else weight[rows].sum()
+        draws = self.columns_per_split < data.X.shape[1]
+        limits = Limits(
+            int(max(min(one.max_depth or len(rows), one.max_leaf_nodes or len(rows)) for one in learners)),
+            min(self.rows_to_split),
+            float(
+                min(one.min_impurity_decrease for one in learners)
+                * mass
+                / impurity_unit(target, data.n_classes)
+            ),
+            self.columns_per_split,
+            int(check_random_state(learners[0].random_state).randint(2**31 - 1)) if draws else 0,
+        )
+        orders = keep_rows(shared.orders, rows)
+        columns = Columns(
+            data.X, orders, rows, shared.has_missing, self.categorical, np.empty(len(data.y), np.uint8)
+        )
+        outputs = len(target.residuals) or data.n_classes
+        self.tree, self.gains = lay_out(
+            columns, target, outputs, grow(columns, target, outputs, limits), data.n_classes
+        )
+
+    def stops(self, index: int) -> Array:
+        """The nodes of the deep tree at which one candidate stops."""
+        tree, learner = self.tree, self.learners[index]
+        stops = (tree.children_right == LEAF) | (tree.n_node_samples < self.rows_to_split[index])
+        if learner.max_depth is not None:
+            stops |= tree.depths >= learner.max_depth
+        if learner.min_impurity_decrease > 0:
+            stops |= self.gains < learner.min_impurity_decrease
+        if learner.max_leaf_nodes is not None:
+            stops = pruning.best_first(tree, self.gains, stops, learner.max_leaf_nodes)
+        return pruning.cost_complexity(tree, stops, learner.ccp_alpha) if learner.ccp_alpha > 0 else stops
+
+    def predict(self, X: Matrix, response: Response) -> Array:
+        return self._at(self.tree.apply(X), response)
+
+    def predict_rows(self, rows: Rows, response: Response) -> Array:
+        return self._at(self.tree.apply(self.data.X, rows), response)
+
+    def _at(self, leaves: Rows, response: Response) -> Array:
+        outcomes: dict[float | None, Array] = {}
+        predictions = []
+        for index, learner in enumerate(self.learners):
+            smoothing = getattr(learner, "smoothing", None)
+            if smoothing not in outcomes:
+                outcomes[smoothing] = node_outcomes(self.tree, smoothing, response)
+            predictions.append(
+                outcomes[smoothing].take(self.tree.stand_ins(self.stops(index))[leaves], axis=0)
+            )
+        return np.array(predictions)
+
+    def model(self, index: int) -> Any:
+        data, tree, labels = self.data, self.tree.cut_at(self.stops(index)), {}
+        if data.classes is not None:
+            present = classes_in(data, self.rows)
+            labels = {"classes_": data.classes[present], "n_classes_": len(present)}
+            tree = tree if len(present) == data.n_classes else replace(tree, value=tree.value[:, :, present])
+        return self.learners[index].fitted(
+            data,
+            tree_=tree,
+            n_outputs_=tree.n_outputs,
+            max_features_=self.columns_per_split,
+            is_categorical_=self.categorical,
+            **labels,
+        )
+
+
+def node_outcomes(
+    tree: Tree, smoothing: float | None, response: Response, nodes: Rows | slice = slice(None)
+) -> Array:
+    """What nodes predict: their means, or for a classifier, which has a `smoothing`, its response."""
+    if smoothing is None:
+        return tree.value[nodes, 0, 0] if tree.n_outputs == 1 else tree.value[nodes, :, 0]
+    shares = tree.value[nodes, 0]
+    if smoothing:
+        pull = smoothing / (tree.weighted_n_node_samples[nodes, None] + smoothing)
+        shares = shares + pull * (tree.value[0, 0] - shares)
+    # Rounding lets equal classes tie, and go to the first, in whatever order their weights were summed.
+    return shares.astype(np.float32).argmax(axis=1) if response == "predict" else shares
+
+
+class Trees(Family[Sorted]):
+    shares = "one sort of each column for all folds; one deep tree per fold for every depth and pruning"
+    path_parameters = frozenset(
+        {
+            "max_depth",
+            "min_samples_split",
+            "max_leaf_nodes",
+            "min_impurity_decrease",
+            "ccp_alpha",
+            "smoothing",
+        }
+    )
+    takes_missing = True
+    takes_several_targets = True
+
+    def prepare(self, data: Data, blocks: Blocks, candidates: Sequence[Candidate]) -> Sorted:
+        return Sorted(data, blocks, *sort_columns(data.X))
+
+    def solve(self, shared: Sorted, training: Sequence[int], candidates: Sequence[Candidate]) -> TreePath:
+        return TreePath(shared, training, candidates)

@@ -1,0 +1,50 @@
+"""A tree as nested rules in plain text."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from foldwise.learners.trees.tree import LEAF, Tree
+
+
+def as_text(
+    tree: Tree,
+    columns: Sequence[str],
+    levels: Mapping[str, Sequence[str]],
+    outcome: Callable[[int], str],
+    max_depth: int | None,
+) -> str:
+    lines = []
+    pending = [(0, "all rows")]
+    while pending:
+        node, condition = pending.pop()
+        depth, right = tree.depths[node], int(tree.children_right[node])
+        line = f"{'  ' * depth}{condition} ({tree.n_node_samples[node]:,})"
+        if right == LEAF or depth == max_depth:
+            line += f" -> {outcome(node)}" + ("" if right == LEAF else " ...")
+        else:
+            name = columns[tree.feature[node]]
+            conditions = _conditions(tree, node, name, levels.get(name))
+            pending += [(right, conditions[1]), (node + 1, conditions[0])]
+        lines.append(line)
+    return "\n".join(lines)
+
+
+def _conditions(tree: Tree, node: int, name: str, levels: Sequence[str] | None) -> list[str]:
+    threshold = tree.threshold[node]
+    if np.isnan(threshold):
+        listed = ", ".join(
+            f"{code:g}" if levels is None else levels[int(code)] for code in tree.left_categories(node)
+        )
+        sides = [f"{name} in {{{listed}}}", f"{name} not in {{{listed}}}"] if listed else []
+    else:
+        shown = f"{threshold:.7g}" if abs(threshold) < 1e7 else f"{threshold:.14g}"
+        sides = [f"{name} <= {shown}", f"{name} > {shown}"] if np.isfinite(threshold) else []
+    missing = 0 if tree.missing_go_to_left[node] else 1
+    if not sides:
+        return [f"{name} is {'missing' if side == missing else 'present'}" for side in range(2)]
+    weights = tree.weighted_n_node_samples[[node + 1, tree.children_right[node]]]
+    # Missing values join the larger side unless the line says otherwise.
+    if weights[missing] < weights[1 - missing]:
+        sides[missing] += " or missing"
+    return sides

@@ -1,0 +1,190 @@
+"""A fitted tree, and how rows find their leaves."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from foldwise.compiled.jit import kernel, step
+from foldwise.core.arrays import Array, Floats, Rows, read_only
+from foldwise.core.learner import require, require_array
+from foldwise.core.threads import each, slices
+
+LEAF, UNDEFINED = -1, -2
+_ABREAST = 16
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tree:
+    """Arrays by node, named as in scikit-learn's `tree_`. A node's left child is the next node.
+
+    A split on categories has the threshold NaN. It sends `left_categories(node)` left and all others right.
+    """
+
+    n_features: int
+    children_left: Rows
+    children_right: Rows
+    feature: Rows
+    threshold: Floats
+    missing_go_to_left: Array
+    category_starts: Rows
+    categories: Floats
+    value: Floats
+    impurity: Floats
+    n_node_samples: Rows
+    weighted_n_node_samples: Floats
+
+    def __repr__(self) -> str:
+        return f"Tree({self.n_leaves} leaves, depth {self.max_depth})"
+
+    @property
+    def node_count(self) -> int:
+        return len(self.feature)
+
+    @property
+    def n_leaves(self) -> int:
+        return (self.node_count + 1) // 2
+
+    @property
+    def n_outputs(self) -> int:
+        return int(self.value.shape[1])
+
+    @property
+    def n_classes(self) -> Rows:
+        return np.full(self.n_outputs, self.value.shape[2])
+
+    @property
+    def max_depth(self) -> int:
+        return int(self.depths.max())
+
+    @cached_property
+    def depths(self) -> Rows:
+        depths = np.zeros(self.node_count, np.intp)
+        _count_depths(read_only(self.children_right), depths)
+        return depths
+
+    @cached_property
+    def parents(self) -> Rows:
+        parents, inner = np.full(self.node_count, LEAF), np.flatnonzero(self.children_right != LEAF)
+        parents[inner + 1] = parents[self.children_right[inner]] = inner
+        return parents
+
+    def left_categories(self, node: int) -> Floats:
+        return self.categories[self.category_starts[node] : self.category_starts[node + 1]]
+
+    @cached_property
+    def _routes(self) -> tuple[Array, ...]:
+        """Each node's (left, right, column, child for a missing value). A leaf leads to itself."""
+        nodes = np.arange(self.node_count)
+        routes = np.empty((len(nodes), 4), np.uint32)
+        routes[:, 0] = np.maximum(self.children_left, nodes)
+        routes[:, 1] = np.maximum(self.children_right, nodes)
+        routes[:, 2] = np.maximum(self.feature, 0)
+        routes[:, 3] = np.where(self.missing_go_to_left, routes[:, 0], routes[:, 1])
+        return tuple(map(read_only, (routes, self.threshold, self.category_starts, self.categories)))
+
+    def apply(self, X: Array, rows: Rows | None = None) -> Rows:
+        """The leaf of each row of X, or of some of them."""
+        chosen = np.arange(len(X)) if rows is None else rows
+        leaves = np.empty(len(chosen), np.intp)
+        routes = self._routes
+        each(
+            lambda part: _descend(read_only(X), chosen[part], *routes, leaves[part]),
+            slices(len(chosen), 2**13),
+        )
+        return leaves
+
+    def stand_ins(self, stops: Array) -> Rows:
+        """For each node, its highest ancestor that `stops` marks, or else itself."""
+        result = np.arange(self.node_count)
+        _pass_down(read_only(self.children_right), stops, result)
+        return result
+
+    def cut_at(self, stops: Array) -> "Tree":
+        """The tree in which the marked nodes are leaves."""
+        kept = self.stand_ins(stops) == np.arange(self.node_count)
+        if kept.all():
+            return self
+        inner, numbers = ~stops[kept], kept.cumsum() - 1
+        lengths = np.diff(self.category_starts)
+        return replace(
+            self,
+            children_left=np.where(inner, numbers[self.children_left[kept]], LEAF),
+            children_right=np.where(inner, numbers[self.children_right[kept]], LEAF),
+            feature=np.where(inner, self.feature[kept], UNDEFINED),
+            threshold=np.where(inner, self.threshold[kept], UNDEFINED),
+            missing_go_to_left=inner & self.missing_go_to_left[kept],
+            category_starts=np.append(0, (lengths[kept] * inner).cumsum()),
+            categories=self.categories[np.repeat(kept & ~stops, lengths)],
+            value=self.value[kept],
+            impurity=self.impurity[kept],
+            n_node_samples=self.n_node_samples[kept],
+            weighted_n_node_samples=self.weighted_n_node_samples[kept],
+        )
+
+    def check(self) -> None:
+        """Raise ValueError unless every index is one that the kernels can follow."""
+        count, nodes = self.node_count, np.arange(self.node_count)
+        for indices in (self.children_left, self.children_right, self.feature, self.n_node_samples):
+            require_array(indices, np.intp, count)
+        for numbers in (self.threshold, self.impurity, self.weighted_n_node_samples):
+            require_array(numbers, np.float64, count)
+        require_array(self.missing_go_to_left, np.bool_, count)
+        require_array(self.category_starts, np.intp, count + 1)
+        require_array(self.categories, np.float64, self.category_starts[-1])
+        require_array(self.value, np.float64, count, *self.value.shape[1:3])
+        inner = self.children_right != LEAF
+        children = np.sort(np.append(self.children_left[inner], self.children_right[inner]))
+        require(
+            count and self.value.ndim == 3 and np.array_equal(children, nodes[1:]), "the nodes are not a tree"
+        )
+        require((self.children_left == np.where(inner, nodes + 1, LEAF)).all(), "the nodes are out of order")
+        require((self.children_right > nodes)[inner].all(), "the nodes are out of order")
+        require((self.feature < self.n_features).all(), "a split is on no column")
+        require(
+            self.category_starts[0] == 0 and (np.diff(self.category_starts) >= 0).all(), "categories overlap"
+        )
+
+
+@kernel
+def _count_depths(rights: Rows, depths: Rows) -> None:
+    for node in range(len(rights)):
+        if rights[node] != LEAF:
+            depths[node + 1] = depths[rights[node]] = depths[node] + 1
+
+
+@kernel
+def _pass_down(rights: Rows, stops: Array, stand_ins: Rows) -> None:
+    for node in range(len(rights)):
+        if rights[node] != LEAF and (stops[node] or stand_ins[node] != node):
+            stand_ins[node + 1] = stand_ins[rights[node]] = stand_ins[node]
+
+
+@kernel
+def _descend(
+    X: Array, rows: Rows, routes: Array, thresholds: Floats, starts: Rows, categories: Floats, leaves: Rows
+) -> None:
+    """Several rows go down abreast and without a branch, so that one's wait for memory hides the others'."""
+    for first in range(0, len(rows), _ABREAST):
+        group, nodes = rows[first : first + _ABREAST], leaves[first : first + _ABREAST]
+        nodes[:] = 0
+        moved = True
+        while moved:
+            moved = False
+            for slot in range(len(nodes)):
+                node = np.uintp(nodes[slot])
+                value, threshold = X[np.uintp(group[slot]), routes[node, 2]], thresholds[node]
+                way = np.uintp((value > threshold) + 3 * (value != value))
+                if threshold != threshold and value == value:
+                    way = np.uintp(not _holds(categories[starts[node] : starts[node + np.uintp(1)]], value))
+                nodes[slot] = routes[node, way]
+                moved |= routes[node, way] != node
+
+
+@step
+def _holds(ordered: Floats, value: float) -> bool:
+    low, high = 0, len(ordered)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if ordered[middle] < value else (low, middle)
+    return low < len(ordered) and bool(ordered[low] == value)

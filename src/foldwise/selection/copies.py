@@ -1,0 +1,116 @@
+"""Find rows that are copies of each other, as opposed to rows that agree by chance.
+
+Rows that agree in every column and the target are copies unless either test says that chance explains them:
+their values are so common that independent columns would repeat them, or rows that agree in all but a
+quarter of the columns are about as frequent as the repeats, as they are when columns take few values.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from scipy import sparse
+
+from foldwise.core.arrays import Array, Rows
+
+Column = Callable[[], Array]
+_MOST_EXPECTED_REPEATS = 0.05
+_SPARSE_BANDS = 8
+
+
+def find_copies(X: Any, y: Any) -> Rows | None:
+    """For each row, the first row that it is a copy of, or itself. None if there are no copies."""
+    columns = [*_columns(X), *_columns(y)]
+    keys = None
+    for count, column in enumerate(columns, 1):
+        keys = _mixed(column(), count) + (0 if keys is None else keys)
+        # Most tables have no repeats once a column or two is in, so look often at first.
+        if count & (count - 1) == 0 and not _count_repeats(keys):
+            return None
+    if keys is None or not (repeats := _count_repeats(keys)) or _near_repeats(columns, keys) > 1.5 * repeats:
+        return None
+    _, firsts, kinds, sizes = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    repeated = np.flatnonzero(sizes[kinds] > 1)
+    expected = np.full(len(repeated), len(keys) - 1.0)
+    for column in columns:
+        if expected.max() >= _MOST_EXPECTED_REPEATS:
+            expected *= _chance_of_agreeing(column(), repeated)
+    copies = repeated[expected < _MOST_EXPECTED_REPEATS]
+    originals = np.arange(len(keys))
+    originals[copies] = firsts[kinds[copies]]
+    return originals if len(copies) else None
+
+
+def _count_repeats(keys: Array) -> int:
+    ordered = np.sort(keys)
+    return int(np.count_nonzero(ordered[1:] == ordered[:-1]))
+
+
+def _near_repeats(columns: Sequence[Column], keys: Array) -> int:
+    """Repeats once a quarter of the columns is ignored: the lower median over the quarters."""
+    quarters = np.array_split(np.arange(len(columns)), min(4, len(columns)))
+    if len(quarters) < 2:
+        return 0
+    counts = [
+        _count_repeats(keys - sum(_mixed(columns[i](), i + 1) for i in quarter)) for quarter in quarters
+    ]
+    return sorted(counts)[(len(counts) - 1) // 2]
+
+
+def _chance_of_agreeing(values: Array, rows: Rows) -> Array:
+    distinct, kinds, counts = np.unique(values, return_inverse=True, return_counts=True)
+    gaps = np.diff(distinct[np.isfinite(distinct)])
+    # Values that nearly touch show a fine scale, on which to agree is far rarer than the counts suggest.
+    fineness = gaps.min() / np.median(gaps) if len(gaps) >= 20 else 1.0
+    return np.asarray((counts[kinds[rows]] - 1) / (len(values) - 1) * fineness)
+
+
+def _mixed(values: Array, position: int) -> Array:
+    """A 64-bit hash of each value in a column."""
+    bits = np.where(values == values, values + 0.0, np.nan).view(np.uint64) + np.uint64(
+        position * 0x9E3779B97F4A7C15 % 2**64
+    )
+    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+        bits ^= bits >> np.uint64(31)
+        bits *= np.uint64(multiplier)
+    return np.asarray(bits ^ bits >> np.uint64(31))
+
+
+def _columns(X: Any) -> Iterator[Column]:
+    """Functions that each give one column as float64."""
+    if X is None:
+        return
+    if sparse.issparse(X):
+        X = sparse.csr_array(X).sorted_indices()
+        bands = np.arange(X.shape[1]) * _SPARSE_BANDS // X.shape[1] == np.arange(_SPARSE_BANDS)[:, None]
+        X = X @ (bands * np.random.default_rng(0).random(X.shape[1])).T
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        yield from (partial(_as_numbers, column) for column in frame.iter_columns())
+    elif hasattr(X, "shape"):
+        X = np.asarray(X)
+        yield from (partial(_as_numbers, column) for column in X.reshape(len(X), -1).T)
+    elif len({len(row) if isinstance(row, (list, tuple, np.ndarray)) else None for row in X} | {None}) == 2:
+        yield from (partial(_as_numbers, column) for column in zip(*X, strict=False))
+    else:
+        yield partial(_as_numbers, X)
+
+
+def _as_numbers(column: Any) -> Array:
+    if isinstance(column, nw.Series):
+        column = column.to_numpy()
+    if isinstance(column, np.ndarray) and column.dtype.kind in "biufmM":
+        return column.astype(np.float64)
+    if all(isinstance(value, (int, float, np.number)) for value in column):
+        return np.array(column, np.float64)
+    codes: dict[Any, int] = {}
+    keys = (value.tobytes() if isinstance(value, np.ndarray) else str(value) for value in column)
+    numbers = np.array([codes.setdefault(key, len(codes)) for key in keys], np.float64)
+    # Sentences, unlike the names of categories, do not agree by chance: they belong on a fine scale.
+    return (
+        np.random.default_rng(0).random(len(codes))[numbers.astype(np.intp)]
+        if sum(map(len, codes)) > 30 * len(codes)
+        else numbers
+    )

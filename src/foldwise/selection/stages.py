@@ -1,0 +1,129 @@
+"""Group candidates by the work that they share: a tree of preprocessing steps, with paths at its nodes."""
+
+import copy
+import inspect
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import get_tags
+
+from foldwise.core.errors import ParameterError
+from foldwise.core.family import Candidate, Family
+from foldwise.selection.blueprints import Blueprint, key_of
+from foldwise.selection.refit import Refit
+from foldwise.selection.sample import Sample
+
+_REFIT = Refit()
+
+
+@dataclass
+class Preparation:
+    """Candidates, by number, that share one `prepare`, and the lists of them that share one `solve`."""
+
+    family: Family[Any]
+    prefix: str
+    """Of the learner's arguments to `fit`."""
+    weighted: bool
+    members: dict[int, Candidate] = field(default_factory=dict)
+    paths: dict[Hashable, list[int]] = field(default_factory=dict)
+
+    @property
+    def learner(self) -> Any:
+        return next(iter(self.members.values())).learner
+
+    def candidates(self, numbers: Sequence[int]) -> list[Candidate]:
+        chosen = [self.members[number] for number in numbers]
+        # As with `clone`, every fit starts from the same random state.
+        return (
+            copy.deepcopy(chosen)
+            if isinstance(getattr(chosen[0].learner, "random_state", None), np.random.RandomState)
+            else chosen
+        )
+
+    def numbers(self) -> Iterator[int]:
+        return iter(self.members)
+
+
+@dataclass
+class Stage:
+    """A step that is fitted once in each fold, and all that comes after it. The root has no step."""
+
+    step: Any = None
+    prefix: str = ""
+    stages: dict[Hashable, "Stage"] = field(default_factory=dict)
+    preparations: dict[Hashable, Preparation] = field(default_factory=dict)
+
+    def children(self) -> list["Stage | Preparation"]:
+        return [*self.preparations.values(), *self.stages.values()]
+
+    def numbers(self) -> Iterator[int]:
+        for child in self.children():
+            yield from child.numbers()
+
+    def walk(self, before: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Preparation]]:
+        """Every preparation, with the steps that are fitted before it."""
+        yield from ((before, preparation) for preparation in self.preparations.values())
+        for stage in self.stages.values():
+            yield from stage.walk((*before, stage.step))
+
+
+def is_pairwise(work: Stage | Preparation) -> bool:
+    """Whether X's columns stand for rows too, as in a precomputed kernel."""
+    first = work.step if isinstance(work, Stage) else work.learner
+    return isinstance(first, BaseEstimator) and bool(get_tags(first).input_tags.pairwise)
+
+
+@cache
+def _takes_weights(kind: type[Any]) -> bool:
+    parameters = inspect.signature(kind.fit).parameters
+    return "sample_weight" in parameters or any(one.kind is one.VAR_KEYWORD for one in parameters.values())
+
+
+def _family_of(learner: Any, fit_params: dict[str, Any]) -> Family[Any]:
+    # A subclass may have changed `fit` or `predict`, so it shares work only if it names a family itself.
+    family = vars(type(learner)).get("family")
+    understood = {"sample_weight"} if _takes_weights(type(learner)) else set()
+    if not isinstance(family, Family) or not fit_params.keys() <= understood:
+        return _REFIT
+    try:
+        getattr(learner, "check_parameters", lambda: None)()
+    except ParameterError:
+        return _REFIT  # Its own fit then fails with this error, and takes no other candidate with it.
+    return family
+
+
+def arrange(blueprints: Sequence[Blueprint], sample: Sample) -> Stage:
+    root = Stage()
+    for number, blueprint in enumerate(blueprints):
+        *before, learner = blueprint.steps
+        prefix = blueprint.prefixes[-1]
+        if strays := [name for name in sample.params if not name.startswith(blueprint.prefixes)]:
+            raise ParameterError(f"No step takes the argument {strays[0]!r}. Write it as step__argument.")
+        family = _family_of(learner, sample.params_of(prefix))
+        first_free = max(
+            (at + 1 for at, name in enumerate(blueprint.prefixes[:-1]) if sample.params_of(name)), default=0
+        )
+        fitted = len(before) - family.absorbs(learner, before[first_free:])
+        stage = root
+        for name, step in zip(blueprint.prefixes, before[:fitted], strict=False):
+            stage = stage.stages.setdefault((name, id(step)), Stage(step, name))
+        candidate = Candidate(learner, tuple(before[fitted:]))
+        shared_key, path_key = (number, None) if family is _REFIT else _keys(family, candidate)
+        preparation = stage.preparations.setdefault(
+            (prefix, shared_key), Preparation(family, prefix, _takes_weights(type(learner)))
+        )
+        preparation.members[number] = candidate
+        preparation.paths.setdefault(path_key, []).append(number)
+    return root
+
+
+def _keys(family: Family[Any], candidate: Candidate) -> tuple[Hashable, Hashable]:
+    learner = candidate.learner
+    names = getattr(learner, "rules", None) or learner.get_params(deep=False)
+    prepared = tuple(key_of(getattr(learner, name)) for name in names if name in family.prepared_parameters)
+    solved = tuple(key_of(getattr(learner, name)) for name in names if name not in family.path_parameters)
+    return (type(learner), family.absorbed_key(candidate.absorbed), prepared), solved

@@ -1,0 +1,228 @@
+"""The pieces of a sweep's work. Each is picklable, fits on one split, and returns only what a judge keeps."""
+
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from foldwise.core.arrays import Array, Rows
+from foldwise.core.errors import InputError
+from foldwise.core.family import Path, Response
+from foldwise.core.threads import each
+from foldwise.selection.blueprints import Blueprint
+from foldwise.selection.folds import Split
+from foldwise.selection.sample import Sample, guarded, take
+from foldwise.selection.stages import Preparation, Stage, is_pairwise
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A path fitted on one split, facing one set of rows."""
+
+    split: int
+    rows: Rows
+    blueprints: Sequence[Blueprint]
+    path: Path
+    respond: Callable[[Response], Array]
+    """The path's predictions for these rows, in terms of the classes that it was given."""
+    raw_rows: Callable[[], Any]
+    before: Sequence[Any] = ()
+    _kept: dict[Response, Array] = field(default_factory=dict)
+
+    def responses(self, response: Response) -> Array:
+        if response not in self._kept:
+            self._kept[response] = self.respond(response)
+        return self._kept[response]
+
+    def predictions(self, response: Response, classes: Array | None) -> Array:
+        """In terms of all of the sample's classes, of which a training set may lack some."""
+        predicted, own = self.responses(response), self.path.data.classes
+        if classes is None or own is None or own is classes or np.array_equal(own, classes):
+            return predicted
+        positions = np.searchsorted(classes, own)
+        if response == "predict":
+            return np.asarray(positions[predicted])
+        if predicted.ndim == 2:
+            predicted = np.stack([-predicted, predicted], axis=2)
+        if predicted.shape[2] != len(own):
+            raise InputError(f"{response} does not give one score for each class.")
+        full = np.full((*predicted.shape[:2], len(classes)), 0.0 if response == "predict_proba" else -np.inf)
+        full[:, :, positions] = predicted
+        return full
+
+    def model(self, index: int) -> Any:
+        """One candidate as a fitted estimator, preprocessing included."""
+        return self.blueprints[index].assemble(
+            [*self.before, *self.path.absorbed(index), self.path.model(index)]
+        )
+
+
+class Report(NamedTuple):
+    """What the judge made of some candidates on each part of one split, or the error that stopped them."""
+
+    split: int
+    candidates: list[int]
+    verdicts: Sequence[Any] = ()
+    error: Exception | None = None
+    unconverged: Sequence[int] = ()
+    fit_seconds: float = 0.0
+    score_seconds: float = 0.0
+
+
+class _Part(NamedTuple):
+    """Rows to score. `X` is what the steps so far have made of them, or None if the path's data holds them."""
+
+    rows: Rows
+    raw: Callable[[], Any]
+    X: Any = None
+
+
+@dataclass(frozen=True)
+class Job:
+    sample: Sample
+    blueprints: Sequence[Blueprint]
+    judge: Callable[[Trial], Any]
+    scores_training: bool = False
+    """If so, a split's training rows are its last part."""
+    stops_at_error: bool = False
+    advance: Callable[[int], None] | None = None
+
+    def on_blocks(
+        self,
+        preparation: Preparation,
+        shared: Any,
+        blocks: Sequence[int],
+        path: list[int],
+        number: int,
+        split: Split,
+    ) -> list[Report]:
+        """Solve one path from what was prepared for all folds."""
+        parts = [_Part(rows, partial(take, self.sample.X, rows)) for rows in self._scored(split)]
+        try:
+            return [self._try(preparation, lambda: shared, blocks, path, number, parts, ())]
+        except Exception as error:
+            if len(path) == 1:
+                return self._failed(number, path, error)
+        # One candidate's failure must not take the others with it.
+        return [
+            report
+            for one in path
+            for report in self.on_blocks(preparation, shared, blocks, [one], number, split)
+        ]
+
+    def on_rows(self, work: Stage | Preparation, number: int, split: Split) -> list[Report]:
+        """Do all of a stage's or preparation's work from one split's own rows."""
+        train = split.training(len(self.sample))
+        training, cut = self.sample.rows(train), partial(take, self.sample.X)
+        if is_pairwise(work):
+            if np.shape(self.sample.X) != (len(self.sample),) * 2:
+                raise InputError("X should be a square kernel matrix")
+            cut = partial(_square, self.sample.X, train)
+            training = replace(training, X=cut(train))
+        parts = [_Part(rows, partial(cut, rows), cut(rows)) for rows in self._scored(split)]
+        return self._descend(work, training, parts, number, ())
+
+    def _scored(self, split: Split) -> Sequence[Rows]:
+        return [*split.tests, split.training(len(self.sample))] if self.scores_training else split.tests
+
+    def _descend(
+        self,
+        work: Stage | Preparation,
+        training: Sample,
+        parts: list[_Part],
+        number: int,
+        before: tuple[Any, ...],
+    ) -> list[Report]:
+        if isinstance(work, Preparation):
+            return self._prepare_and_solve(work, list(work.paths.values()), training, parts, number, before)
+        try:
+            step, arguments = clone(work.step), (guarded(training.X), training.y)
+            if hasattr(step, "fit_transform"):
+                X = step.fit_transform(*arguments, **training.params_of(work.prefix))
+            else:
+                X = step.fit(*arguments, **training.params_of(work.prefix)).transform(arguments[0])
+            parts = [part._replace(X=step.transform(guarded(part.X))) for part in parts]
+        except Exception as error:
+            return self._failed(number, list(work.numbers()), error)
+        descend = partial(
+            self._descend, training=replace(training, X=X), parts=parts, number=number, before=(*before, step)
+        )
+        return [report for reports in each(descend, work.children()) for report in reports]
+
+    def _prepare_and_solve(
+        self,
+        preparation: Preparation,
+        paths: list[list[int]],
+        training: Sample,
+        parts: list[_Part],
+        number: int,
+        before: tuple[Any, ...],
+    ) -> list[Report]:
+        family, members = preparation.family, [member for path in paths for member in path]
+        shared: list[Any] = []
+
+        def prepare() -> Any:
+            if not shared:
+                arguments = training.params_of(preparation.prefix, preparation.weighted)
+                data = family.load(preparation.learner, guarded(training.X), training.y, arguments)
+                shared.append(family.prepare_whole(data, preparation.candidates(members)))
+            return shared[0]
+
+        reports = []
+        for path in paths:
+            try:
+                reports.append(self._try(preparation, prepare, [0], path, number, parts, before))
+            except Exception as error:
+                if len(members) == 1:
+                    return self._failed(number, path, error)
+                for one in path:
+                    reports += self._prepare_and_solve(preparation, [[one]], training, parts, number, before)
+        return reports
+
+    def _try(
+        self,
+        preparation: Preparation,
+        prepare: Callable[[], Any],
+        blocks: Sequence[int],
+        members: list[int],
+        number: int,
+        parts: list[_Part],
+        before: tuple[Any, ...],
+    ) -> Report:
+        started, family = time.perf_counter(), preparation.family
+        path = family.solve(prepare(), blocks, preparation.candidates(members))
+        fitted, blueprints, verdicts = (
+            time.perf_counter(),
+            [self.blueprints[member] for member in members],
+            [],
+        )
+        for rows, raw, X in parts:
+            respond = (
+                partial(path.predict_rows, rows)
+                if X is None
+                else partial(path.predict, family.matrix(guarded(X)))
+            )
+            verdicts.append(self.judge(Trial(number, rows, blueprints, path, respond, raw, before)))
+        unconverged = [member for index, member in enumerate(members) if not path.converged(index)]
+        if self.advance:
+            self.advance(len(members))
+        return Report(
+            number, members, verdicts, None, unconverged, fitted - started, time.perf_counter() - fitted
+        )
+
+    def _failed(self, number: int, members: list[int], error: Exception) -> list[Report]:
+        if self.stops_at_error or isinstance(error, CancelledError):
+            raise error
+        if self.advance:
+            self.advance(len(members))
+        # Without its traceback, an error does not keep a training set alive.
+        return [Report(number, members, error=error.with_traceback(None))]
+
+
+def _square(X: Any, train: Rows, rows: Rows) -> Any:
+    return (X if hasattr(X, "tocsr") else np.asarray(X))[np.ix_(rows, train)]

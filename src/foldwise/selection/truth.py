@@ -1,0 +1,60 @@
+"""The targets that predictions are judged against."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, is_classifier
+
+from foldwise.core.arrays import Array, Floats, Rows
+from foldwise.core.errors import InputError
+from foldwise.core.validation import as_labels, as_values
+from foldwise.selection.blueprints import Blueprint
+from foldwise.selection.sample import Sample
+from foldwise.stats.metrics import Metric, Task
+
+
+@dataclass(frozen=True)
+class Truth:
+    task: Task
+    y: Array
+    """Values, or positions in `classes`."""
+    classes: Array | None
+    weight: Floats
+
+    @classmethod
+    def of(cls, sample: Sample, blueprints: Sequence[Blueprint]) -> "Truth":
+        weight = np.ones(len(sample)) if sample.weight is None else sample.weight
+        if sample.y is None:
+            return cls("density", np.zeros(len(sample)), None, weight)
+        examples = {type(blueprint.learner): blueprint.learner for blueprint in blueprints}.values()
+        kinds = {isinstance(learner, BaseEstimator) and is_classifier(learner) for learner in examples}
+        if len(kinds) > 1:
+            raise InputError("The grid mixes classifiers and regressors, which no one metric can compare.")
+        if kinds.pop():
+            return cls("classification", *as_labels(sample.y), weight)
+        y = as_values(sample.y, several=True)
+        return cls("regression", y[:, 0] if y.shape[1:] == (1,) else y, None, weight)
+
+    @property
+    def labels(self) -> Rows | None:
+        return None if self.classes is None else self.y
+
+    def shaped(self, predicted: Array) -> Array:
+        """One column of targets is a vector, however the learner returned it."""
+        return (
+            predicted.reshape(*predicted.shape[:2], *self.y.shape[1:])
+            if self.task == "regression"
+            else predicted
+        )
+
+    def terms(self, metric: Metric, rows: Any, predicted: Array) -> Floats:
+        return metric.terms(
+            self.y[rows], predicted, self.weight[rows], 0 if self.classes is None else len(self.classes)
+        )
+
+    def risks(self, metric: Metric, rows: Rows, predicted: Array) -> Floats:
+        """Each candidate's risk on some rows: NaN where they do not define it."""
+        weight = self.weight[rows]
+        return self.terms(metric, rows, predicted) @ weight / (weight.sum() or np.nan)

@@ -1,0 +1,206 @@
+"""The metrics. Each is a function of a risk, and each risk is the weighted mean of one term per row.
+
+For most metrics a row's term is its loss. For R2, balanced accuracy, F1 and AUC it is the risk plus the
+row's influence on it, so one set of formulas gives all of them their intervals and comparisons.
+
+Predictions have a leading axis for candidates. Classes are positions, and the last of two is positive.
+"""
+
+import difflib
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from foldwise.core.arrays import Array, Floats
+from foldwise.core.errors import ParameterError
+from foldwise.core.family import Response
+
+Loss = Callable[[Array, Array], Floats]
+Terms = Callable[[Array, Array, Floats, int], Floats]
+Task = Literal["regression", "classification", "density"]
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    task: Task
+    response: Response
+    loss: Loss
+    loss_name: str
+    form: Literal["risk", "root", "one_minus", "minus"] = "risk"
+    limits: tuple[float, float] = (0, math.inf)
+    """Of the risk."""
+    influence: Terms | None = None
+    within_folds: bool = False
+
+    @property
+    def greater_is_better(self) -> bool:
+        return self.form in ("one_minus", "minus")
+
+    def terms(self, y: Array, predicted: Array, weight: Floats, classes: int) -> Floats:
+        """Of shape (candidates, rows), and NaN where these rows do not define the metric."""
+        if self.influence is None:
+            return self.loss(y, predicted)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.influence(y, predicted, weight / weight.sum(), classes)
+
+    def value(self, risk: Any) -> Any:
+        """The metric in its natural direction."""
+        if self.form == "root":
+            return np.sqrt(risk)
+        return {"risk": risk, "one_minus": 1 - risk, "minus": -risk}[self.form]
+
+
+def _over_targets(losses: Floats) -> Floats:
+    return losses if losses.ndim == 2 else losses.mean(axis=2)
+
+
+def _squared_error(y: Array, predicted: Array) -> Floats:
+    errors = predicted - y
+    return _over_targets(np.square(errors, out=errors))
+
+
+def _absolute_error(y: Array, predicted: Array) -> Floats:
+    return _over_targets(np.abs(predicted - y))
+
+
+def _error(y: Array, labels: Array) -> Floats:
+    return np.asarray(labels != y, float)
+
+
+def _log_loss(y: Array, probabilities: Array) -> Floats:
+    least = np.finfo(float).eps
+    return np.asarray(-np.log(probabilities[:, np.arange(len(y)), y].clip(least, 1 - least)))
+
+
+def _brier(y: Array, probabilities: Array) -> Floats:
+    errors = probabilities - (y[:, None] == np.arange(probabilities.shape[2]))
+    return np.asarray(np.einsum("crk,crk->cr", errors, errors) / (2 if probabilities.shape[2] == 2 else 1))
+
+
+def _score_error(y: Array, scores: Array) -> Floats:
+    return _error(y, scores > 0 if scores.ndim == 2 else scores.argmax(axis=2))
+
+
+def _surprise(y: Array, log_densities: Array) -> Floats:
+    return -log_densities
+
+
+def _unexplained(y: Array, predicted: Array, share: Floats, classes: int) -> Floats:
+    offsets = y - y[share.argmax()]
+    spread, errors = (
+        _squared_error(offsets, np.full((1, *y.shape), share @ offsets))[0],
+        _squared_error(y, predicted),
+    )
+    variance = spread @ share
+    risk = (errors @ share / variance)[:, None]
+    return np.asarray(risk + (errors - risk * spread) / variance)
+
+
+def _balanced_error(y: Array, labels: Array, share: Floats, classes: int) -> Floats:
+    sizes, errors = np.bincount(y, share), _error(y, labels)
+    inverse = np.where(sizes > 0, 1 / sizes, 0)
+    rates = np.array([np.bincount(y, share * row) for row in errors]) * inverse
+    present = np.count_nonzero(sizes)
+    return np.asarray((rates.sum(axis=1, keepdims=True) + (errors - rates[:, y]) * inverse[y]) / present)
+
+
+def _f1_shortfall(y: Array, labels: Array, share: Floats, classes: int) -> Floats:
+    """Each class's F1 is 2 hits / (true + predicted). Two classes use the last; more use their mean."""
+    terms = np.empty(labels.shape)
+    for row, guess in zip(terms, labels.astype(np.intp), strict=True):
+        sizes = np.bincount(y, share, classes) + np.bincount(guess, share, classes)
+        counted = (sizes > 0) & ((np.arange(classes) == 1) | (classes > 2))
+        inverse = np.where(counted, 1 / sizes, 0)
+        scores = 2 * np.bincount(y, share * (y == guess), classes) * inverse
+        pull = 2 * (y == guess) * inverse[y] - (scores * inverse)[y] - (scores * inverse)[guess]
+        row[:] = 1 - (scores.sum() + pull) / counted.sum()
+    return terms
+
+
+def _misordered(y: Array, scores: Array, share: Floats, classes: int) -> Floats:
+    """One minus the AUC, with DeLong's placements. More than two classes use each against the rest."""
+    scores = scores[..., None] if scores.ndim == 2 else scores
+    sizes = np.bincount(y, share, classes)
+    labels = [label for label in (range(classes) if classes > 2 else [-1]) if sizes[label] > 0]
+    if np.count_nonzero(sizes) < 2:
+        return np.full(scores.shape[:2], np.nan)
+    terms = np.ones(scores.shape[:2])
+    for row, columns in zip(terms, scores, strict=True):
+        for label in labels:
+            positive, size = y == label % classes, sizes[label]
+            rank = np.unique(columns[:, label], return_inverse=True)[1]
+            ups, downs = (
+                np.bincount(rank, share * positive) / size,
+                np.bincount(rank, share * ~positive) / (1 - size),
+            )
+            beats, beaten = (downs.cumsum() - downs / 2)[rank], (1 - ups.cumsum() + ups / 2)[rank]
+            area = (share * positive) @ beats / size
+            row -= (area + np.where(positive, (beats - area) / size, (beaten - area) / (1 - size))) / len(
+                labels
+            )
+    return terms
+
+
+_MSE = Metric("mse", "regression", "predict", _squared_error, "squared error")
+_LOG_LOSS = Metric("log_loss", "classification", "predict_proba", _log_loss, "log loss")
+_ERROR_RATE = Metric("error_rate", "classification", "predict", _error, "error", limits=(0, 1))
+_ACCURACY = replace(_ERROR_RATE, name="accuracy", form="one_minus")
+_AUC = replace(
+    _LOG_LOSS, name="auc", form="one_minus", limits=(0, 1), influence=_misordered, within_folds=True
+)
+AUC_OF_DECISIONS = replace(_AUC, response="decision_function", loss=_score_error, loss_name="error")
+METRICS = [
+    replace(_MSE, name="rmse", form="root"),
+    _MSE,
+    Metric("mae", "regression", "predict", _absolute_error, "absolute error"),
+    replace(_MSE, name="r2", form="one_minus", influence=_unexplained),
+    _LOG_LOSS,
+    Metric("brier", "classification", "predict_proba", _brier, "Brier score", limits=(0, 2)),
+    _ACCURACY,
+    _ERROR_RATE,
+    replace(_ACCURACY, name="balanced_accuracy", influence=_balanced_error),
+    replace(_ACCURACY, name="f1", influence=_f1_shortfall),
+    _AUC,
+    replace(_LOG_LOSS, name="log_probability", form="minus"),
+    Metric(
+        "log_probability", "density", "score_samples", _surprise, "log loss", "minus", (-math.inf, math.inf)
+    ),
+]
+"""The first of each task is its default."""
+
+
+@dataclass(frozen=True)
+class _UsersLoss:
+    function: Callable[[Any, Any], Any]
+    classes: Array | None
+
+    def __call__(self, y: Array, predicted: Array) -> Floats:
+        if self.classes is not None:
+            y, predicted = self.classes[y], self.classes[predicted.astype(np.intp)]
+        losses = np.array([self.function(y, row) for row in predicted], float)
+        if losses.shape != predicted.shape[:2]:
+            raise ParameterError(
+                "A metric function takes (y_true, y_pred) and returns one loss for each row."
+            )
+        return losses
+
+
+def find_metric(
+    metric: str | Callable[[Any, Any], Any] | None, task: Task, classes: Array | None = None
+) -> Metric:
+    """A metric by name, a task's default, or one made of a per-example loss function."""
+    if callable(metric):
+        name = getattr(metric, "__name__", "loss")
+        return Metric(name, task, "predict", _UsersLoss(metric, classes), name, limits=(-math.inf, math.inf))
+    known = {known.name: known for known in METRICS if known.task == task}
+    if metric is None:
+        return next(iter(known.values()))
+    if metric not in known:
+        near = difflib.get_close_matches(str(metric).lower(), known, 1)
+        hint = f"Did you mean {near[0]!r}?" if near else f"Use one of: {', '.join(known)}."
+        raise ParameterError(f"{metric!r} is not a metric for {task}. {hint}")
+    return known[metric]
