@@ -30,10 +30,20 @@ def without(text: pl.Series, words: frozenset[str]) -> pl.Series:
 
 
 def loose_keys(text: pl.Series) -> pl.Series:
-    """One key for the spellings that programs and typists swap: 'Yes' and 'YES', '07' and '7.0'."""
-    key = text.str.to_lowercase().replace({"true": "1", "false": "0"})
-    plain = key.str.replace(r"^(-?)0*(\d+)(?:\.0*|(\.\d*[1-9])0*)?$", "${1}${2}${3}")
-    return plain.alias(text.name)
+    """One key for the spellings that programs and typists swap: 'Yes' and 'YES.', '07' and '7.0'."""
+    key = text.str.normalize("NFKC").str.to_lowercase().str.replace(r"([^.])\.$", "$1")
+    key = key.replace({"true": "1", "false": "0"})
+    return key.str.replace(r"^(-?)0*(\d+)(?:\.0*|(\.\d*[1-9])0*)?$", "${1}${2}${3}")
+
+
+def are_digit_codes(text: pl.Series) -> bool:
+    """Digits of one length that a number would not keep: with leading zeros, or too many for a float."""
+    digits = text.filter(text.str.contains(r"^[0-9]+$"))
+    if not digits.str.contains(r"^0[0-9]|^[0-9]{16}").any():
+        return False
+    lengths = digits.str.len_bytes()
+    usual = digits.filter(lengths == lengths.mode().max())
+    return len(usual) >= 0.8 * text.count() and usual.str.contains(r"^0[0-9]|^[0-9]{16}").any()
 
 
 def count_levels(column: pl.Series) -> pl.DataFrame:

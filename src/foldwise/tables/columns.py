@@ -8,7 +8,7 @@ import polars as pl
 from foldwise.core.arrays import Floats
 from foldwise.tables.cells import level_codes
 from foldwise.tables.dates import PARTS, read_dates
-from foldwise.tables.numbers import read_numbers
+from foldwise.tables.numbers import plain_numbers, read_numbers
 from foldwise.tables.table import Table, counted, listing
 
 ROLES = ("number", "category", "date", "text", "id", "constant", "dropped", "target")
@@ -58,9 +58,11 @@ class Column:
     def numbers(self, table: Table) -> Floats:
         """The cells as numbers; NaN where one is missing, infinite or a word."""
         cells = table.column(self.name)
+        if self.decimal == "." and cells.dtype == pl.String:
+            cells = plain_numbers(cells)
         if not (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
             readings = read_numbers(cells)
-            readings.check_mark(self.decimal, self._where(table))
+            readings.check_mark(self.decimal, table.decimal, self._where(table))
             cells = readings.values(self.decimal, self.unit)
         values = cells.cast(pl.Float64).to_numpy()
         return np.where(np.isfinite(values), values, np.nan)
@@ -71,6 +73,8 @@ class Column:
     def surprise(self, table: Table) -> str | None:
         """A sentence on the cells that this rule cannot read, if there are any."""
         cells = table.column(self.name)
+        if self.role == "number" and cells.dtype == pl.String:
+            cells = plain_numbers(cells)
         if self.role == "category":
             odd = cells.filter(level_codes(cells, self.levels) == -1)
             fate = "of a category that the model does not know"

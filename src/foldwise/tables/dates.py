@@ -19,17 +19,25 @@ PARTS: dict[str, Callable[[pl.Series], pl.Series]] = {
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 LOOKS_LIKE_DATE = (
-    r"(?i)^(?:\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b|\d{4}-\d\d-\d\dT|\d{4}[-/]\d\d$|\d{1,2}/\d{4}$|\d{1,2}:\d\d"
+    r"(?i)^(?:\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:\b|T)|\d{4}[-/]\d\d$|\d{1,2}/\d{4}$|\d{1,2}:\d\d"
     rf"|(?:[a-z]+,? )?(?:\d{{1,4}}[a-z.]{{0,2}}[- /]?)?{_MONTH}[a-z]*[-.,/ ]*\d|\d{{4}}[- ]?q[1-4]$)"
 )
 _ISO = ["%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f"]
-_CLOCKS = ["", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%.f%#z", " %H:%M%#z"]
+_CLOCKS = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%.f%#z", "%H:%M%#z"]
+_CLOCK_REWRITES = [
+    (r"^$", "0:00"),
+    (r" ?([ap]m)$", " $1"),
+    (r" ?(?:z|utc|gmt)$", "+00:00"),
+    (r" ([+-]\d\d:?\d\d)$", "$1"),
+    (r"^", "1970-01-01 "),
+]
 _CALENDARS = ["%Y-%m-%d", "%d-%B-%y", "%d-%B-%Y", "%B-%d-%y", "%B-%d-%Y", "%Y-%B-%d"]
-_REWRITES = [
+_DAY_REWRITES = [
+    (r"(\d)(?:t|,? |, at )$", "$1"),
+    (r"^$", "1970-01-01"),
     (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", ""),
     (r"(\d)(?:st|nd|rd|th)\b", "$1"),
     (r"\bsept\b", "sep"),
-    (r"^(\d{1,2}:\d\d)", "1970-01-01 $1"),
     (r"^(\d{4})(\d\d)(\d\d)$", "$1-$2-$3"),
     (rf"^(\d\d)({_MONTH})(\d{{4}})$", "$1-$2-$3"),
     (r"^(\d{4})[-/](\d\d)$", "$1-$2-01"),
@@ -37,10 +45,7 @@ _REWRITES = [
     (rf"^({_MONTH}[a-z]*)[- ](\d{{4}}|\d\d)$", "1-$1-$2"),
     (rf"^(\d{{4}})[- ]({_MONTH}[a-z]*)$", "1-$2-$1"),
     *[(rf"^(\d{{4}})[- ]?q{quarter + 1}$", f"$1-{3 * quarter + 1}-01") for quarter in range(4)],
-    (r"^(\w+)[-/., ]+(\w+)[-/., ]+(\d+)(?:t|,? |$)", "$1-$2-$3 "),
-    (r" ?([ap]m)$", " $1"),
-    (r" ?(?:z|utc|gmt)$", "+00:00"),
-    (r" ([+-]\d\d:?\d\d)$", "$1"),
+    (r"^(\w+)[-/., ]+(\w+)[-/., ]+(\d+)$", "$1-$2-$3"),
 ]
 
 
@@ -94,20 +99,31 @@ def read_dates(column: pl.Series) -> DateReadings:
         return DateReadings(moments, moments, moments)
     text = without(as_text(column), NO_VALUE)
     moments = _parse(text, _ISO)
-    rest = text.filter(moments.is_null()).drop_nulls().unique()
-    if rest.is_empty():
-        return DateReadings(text, moments, moments)
-    plain = rest.str.to_lowercase()
-    for pattern, replacement in _REWRITES:
-        plain = plain.str.replace(pattern, replacement)
-    plain = plain.str.strip_chars()
-    certain = _parse(plain, [day + clock for clock in _CLOCKS for day in _CALENDARS])
+    return DateReadings(text, moments, moments) if moments.count() == text.count() else _read_spellings(text)
 
-    def reading(start: str) -> pl.Series:
-        parsed = _parse(plain, [start + year + clock for clock in _CLOCKS for year in ("%y", "%Y")])
-        return moments.fill_null(text.replace_strict(rest, certain.fill_null(parsed), default=None))
 
-    return DateReadings(text, reading("%d-%m-"), reading("%m-%d-"))
+def _read_spellings(text: pl.Series) -> DateReadings:
+    """Days and times of day are parsed apart, because each has few distinct values."""
+    days = text.str.replace(r"\d{1,2}:\d\d.*", "")
+    clocks = text.str.slice(days.str.len_chars())
+
+    def parsed(parts: pl.Series, rewrites: list[tuple[str, str]], formats: list[str]) -> pl.Series:
+        seen = parts.drop_nulls().unique()
+        plain = seen.str.to_lowercase()
+        for pattern, replacement in rewrites:
+            plain = plain.str.replace(pattern, replacement)
+        return parts.replace_strict(
+            seen, _parse(plain, formats).dt.epoch("us"), default=None, return_dtype=pl.Int64
+        )
+
+    time = parsed(clocks, _CLOCK_REWRITES, [f"%F {clock}" for clock in _CLOCKS])
+    dmy, mdy = (
+        (parsed(days, _DAY_REWRITES, [*_CALENDARS, f"{start}-%y", f"{start}-%Y"]) + time).cast(
+            pl.Datetime("us")
+        )
+        for start in ("%d-%m", "%m-%d")
+    )
+    return DateReadings(text, dmy, mdy)
 
 
 def _parse(text: pl.Series, formats: list[str]) -> pl.Series:

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import dropwhile, islice
 
 import polars as pl
 
@@ -16,6 +16,7 @@ from foldwise.tables.schema import Schema
 from foldwise.tables.table import counted, name_key
 
 _NO_SEPARATOR = "\x1f"
+_QUOTED = re.compile(r'(?<![^,;|\s])"(?:[^"]|"")*+"(?![^,;|\s])')
 _HEAD_BYTES = 2**20
 _STREAM_BYTES = 2**23
 """From this size on, numbers are converted as they are read."""
@@ -60,7 +61,7 @@ class Dialect:
 def read_delimited(
     data: bytes, name: str, like: Schema | None, notes: list[str]
 ) -> tuple[pl.DataFrame, Layout, str]:
-    """The rows below the header, the layout, and the decimal mark that is usual with this separator."""
+    """The rows below the header, the layout, and the decimal mark."""
     head = _head(data, name)
     dialect = _sniff(head, like)
     numbered = list(islice(dialect.rows(head, name, strict=False), HEAD_ROWS))
@@ -68,14 +69,18 @@ def read_delimited(
         numbered[0] = (1, [])
     layout = find_layout([row for _, row in numbered], name, like, notes)
     skipped = numbered[layout.start - 1][0] if layout.start else 0
-    usual = "," if dialect.separator == ";" else "."
+    if layout.shifted and dialect.separator == "," and b'"' not in head and re.search(rb"\d,\d+\b[^.]", head):
+        # R quotes its names, so this is more likely a number split in two than a row's name.
+        layout = Layout(layout.names[1:], layout.start)
 
-    frame = _read_regular(data, head, dialect, layout, skipped, usual if like is None else None)
+    first_rows = tidy.from_rows([row for _, row in numbered[layout.start :]], layout.names)
+    decimal = tidy.decimal_mark(first_rows, "," if dialect.separator == ";" else "")
+    frame = _read_regular(data, head, dialect, layout, skipped, decimal if like is None else None)
     if frame is None:
         frame = _read_irregular(data, dialect, layout, skipped, name, notes)
     if dialect.separator == ",":
         tidy.refuse_split_numbers(frame, layout, name)
-    return frame, layout, usual
+    return frame, layout, decimal
 
 
 def _head(data: bytes, name: str) -> bytes:
@@ -92,23 +97,28 @@ def _head(data: bytes, name: str) -> bytes:
 
 
 def _sniff(head: bytes, like: Schema | None) -> Dialect:
-    text = head.decode(errors="replace").replace("\r\n", "\n")
+    text = head.decode(errors="replace").replace("\r\n", "\n").replace("\0", "")
     if stated := re.match(r'(?i)"?sep=([,;|\t])', text):
         return Dialect(stated[1])
-    lines = [line for line in text.split("\n") if line.strip()]
-    if not lines or (like and name_key(lines[0].strip('"')) in map(name_key, like.roles)):
+    if like and name_key(text.lstrip().partition("\n")[0].strip('"')) in map(name_key, like.roles):
         return Dialect(_NO_SEPARATOR)
+    # The detector is shown the rows without titles or quoted text, and the separators that most rows have.
+    lines = [line for line in _QUOTED.sub('"q"', text).split("\n") if line.strip()]
+    lines = list(dropwhile(lambda line: line.startswith("#"), lines)) or lines or [""]
+    body = lines[len(lines) // 2 :]
+    marks = [mark for mark in ",;\t|" if sum(mark in line for line in body) >= len(body) / 2]
+    marks = [mark for mark in marks if sum(mark in line for line in lines) >= min(len(lines), 2)]
+    sample = [line for line in lines if any(mark in line for mark in marks)] or body
+    sample = sample[: max(3, min(60, 20_000 // max(1, *map(len, sample))))]
     from clevercsv import Detector
 
-    sample = lines[: max(3, min(60, 20_000 // max(map(len, lines))))]
-    marks = [mark for mark in ",;\t|" if sum(mark in line for line in lines) > len(lines) / 2]
-    found = Detector().detect(re.sub(r"(?m) +", " ", "\n".join(sample)), delimiters=marks or [" "])
+    found = Detector().detect(re.sub(" +", " ", "\n".join(sample)), delimiters=marks or [" "])
     separator = (found and found.delimiter) or next(iter(marks), _NO_SEPARATOR)
     if separator in ("\t", _NO_SEPARATOR) and _is_aligned(lines, separator):
         separator = " "
     edge = re.escape(separator)
     quote = "'" if found and found.quotechar == "'" and re.search(f"'{edge} ?'|'\n", text) else '"'
-    escaped = found and found.escapechar == "\\" and f"\\{quote}" in text
+    escaped = re.search(rf"\\{quote}[^{quote}{edge}\n]", text) and not re.search(rf"\w{quote * 2}", text)
     return Dialect(separator, quote, "\\" if escaped else None)
 
 
@@ -120,9 +130,12 @@ def _is_aligned(lines: list[str], separator: str) -> bool:
 
 
 def _read_regular(
-    data: bytes, head: bytes, dialect: Dialect, layout: Layout, skipped: int, usual_mark: str | None
+    data: bytes, head: bytes, dialect: Dialect, layout: Layout, skipped: int, decimal: str | None
 ) -> pl.DataFrame | None:
-    """Read with polars; None if the file strays from RFC 4180, which polars requires."""
+    """Read with polars; None if the file strays from RFC 4180, which polars requires.
+
+    With a `decimal` mark, a large file's numbers are converted as they are read. With None, all stays text.
+    """
     separator, width = dialect.separator, len(layout.names)
     if separator == " " or dialect.escape or f" {dialect.quote}".encode() in head.replace(b' ""', b""):
         return None
@@ -135,11 +148,11 @@ def _read_regular(
         schema=dict.fromkeys(layout.names, pl.String),
     )
     try:
-        if usual_mark and len(data) > _STREAM_BYTES:
-            frame = tidy.typed(scan, tidy.decimal_mark(scan.head(HEAD_ROWS).collect(), usual_mark))
+        if decimal is not None and len(data) > _STREAM_BYTES:
+            frame = tidy.typed(scan, decimal)
         else:
             frame = scan.collect()
-    except pl.exceptions.PolarsError:
+    except (pl.exceptions.PolarsError, OSError):  # it takes text that starts with x^ for zlib
         return None
     text = [cells for cells in frame if cells.dtype == pl.String]
     if separator == "\t" and any(cells.str.contains("\t", literal=True).any() for cells in text):
@@ -170,8 +183,8 @@ def _read_irregular(
         if any(cell.strip() for cell in row[width:]):
             raise InputError(
                 f"Line {line} of {name} has {len(row)} fields where the table has {counted(width, 'column')}. "
-                f"Put quotes around any value that holds {dialect.separator!r}, such as a number with a decimal "
-                "comma, or export the file again."
+                f"Put quotes around any value that holds {dialect.separator!r}, such as a number with a "
+                "decimal comma, or export the file again."
             )
         if len(row) < width and any(row[1:]):
             short.append(line)
@@ -181,8 +194,8 @@ def _read_irregular(
             rows = []
     if short:
         notes.append(
-            f"Line {short[0]} has fewer fields than the table has columns ({counted(len(short), 'such line')} "
-            "in all). The last columns are read as missing there; check that nothing was cut off."
+            f"Line {short[0]} has fewer fields than the table has columns ({len(short):,} such in all). "
+            "The last columns are read as missing there; check that nothing was cut off."
         )
     return pl.concat([*parts, tidy.from_rows(rows, layout.names)])
 

@@ -39,41 +39,48 @@ def entity_codes(cells: pl.Series) -> Rows:
 
 def find_entity(table: Table, schema: Schema, labels: Floats) -> Entity | None:
     """Of the columns that look like an entity's name, the one that fixes the most other columns."""
-    columns = [table.column(name) for name, role in schema.roles.items() if role not in ("target", "constant")]
+    columns = [
+        table.column(name) for name, role in schema.roles.items() if role not in ("target", "constant")
+    ]
     rows = np.flatnonzero(~np.isnan(labels))
-    candidates = [cells for cells in columns if _may_name_entities(cells, schema.roles[cells.name], rows)]
+    some = sample(rows, _MOST_ROWS)
+    candidates = [cells for cells in columns if _may_name_entities(cells[some], schema.roles[cells.name])]
     candidates.sort(key=lambda cells: (not ID_NAME.search(cells.name), cells.dtype.is_numeric()))
     # Row numbers differ even between copies, and an entity's own columns tend to come first.
     others = pl.DataFrame([cells for cells in columns if schema.roles[cells.name] != "id"][:_MOST_COLUMNS])
-    found, prepared = [], None
+    found, common, are_classes = [], None, schema.classes is not None
     for cells in candidates[:_MOST_CANDIDATES]:
-        chosen = rows if len(rows) <= _MOST_ROWS else _some_entities(cells, rows)
-        if prepared is None or chosen is not rows:
-            prepared = _Sample(others, labels, schema.classes is not None, chosen)
+        if len(rows) > _MOST_ROWS and cells[some].n_unique() > _MOST_ROWS / 10:
+            prepared = _Sample(others, labels, are_classes, _some_entities(cells, rows))
+        else:
+            prepared = common = common or _Sample(others, labels, are_classes, some)
         if entity := _judge(cells, prepared):
             found.append(entity)
     return max(found, key=lambda entity: entity.merit, default=None)
 
 
-def _may_name_entities(cells: pl.Series, role: str, rows: Rows) -> bool:
+def _may_name_entities(cells: pl.Series, role: str) -> bool:
     """A first look: labels or whole numbers, many of them, few missing, and none that dominates."""
     if role == "date" or (role == "dropped" and guess_role(cells) == "date"):
         return False
-    some = cells[sample(rows, _MOST_ROWS)]
-    if some.dtype.is_numeric():
-        values = some.cast(pl.Float64).to_numpy()
+    if cells.dtype.is_numeric():
+        values = cells.cast(pl.Float64).to_numpy()
         values = values[np.isfinite(values)]
         if not len(values) or values.min() < 0 or (values != np.round(values)).any():
             return False
-        if values.min() >= 1900 and values.max() <= 2100 and not ID_NAME.search(cells.name):
+        if values.min() >= 1600 and values.max() <= 2100 and not ID_NAME.search(cells.name):
             return False  # years
-    sizes = np.bincount(entity_codes(some) + 1)
-    return len(sizes) > _FEWEST_ENTITIES and sizes[0] <= 0.2 * len(some) and sizes[1:].max() <= 0.25 * len(some)
+    sizes = np.bincount(entity_codes(cells) + 1)
+    return (
+        len(sizes) > _FEWEST_ENTITIES
+        and sizes[0] <= 0.2 * len(cells)
+        and sizes[1:].max() <= 0.25 * len(cells)
+    )
 
 
 def _some_entities(cells: pl.Series, rows: Rows) -> Rows:
     """The rows of a random part of the entities. Sampling rows alone would leave few of them repeated."""
-    codes = entity_codes(cells)[rows] + 1
+    codes = cells.rank("dense").fill_null(0).to_numpy()[rows]
     share = max(_MOST_ROWS / len(rows), 200 / (codes.max() + 1))
     chosen = np.random.default_rng(0).random(codes.max() + 1) < share
     return sample(rows[chosen[codes]], 2 * _MOST_ROWS)
@@ -84,7 +91,9 @@ class _Sample:
 
     def __init__(self, others: pl.DataFrame, labels: Floats, are_classes: bool, rows: Rows) -> None:
         frame = others[rows]
-        cells = pl.DataFrame([*(c.alias(str(at)) for at, c in enumerate(frame)), pl.Series("y", labels[rows])])
+        cells = pl.DataFrame(
+            [*(c.alias(str(at)) for at, c in enumerate(frame)), pl.Series("y", labels[rows])]
+        )
         first = cells.select(pl.struct(pl.all()).is_first_distinct()).to_series()
         frame = frame.filter(first)
         self.rows = rows[first.to_numpy()]
@@ -92,57 +101,64 @@ class _Sample:
         self.codes = np.column_stack([entity_codes(column) for column in frame] or [self.rows])
         self.numeric = np.array([column.dtype.is_numeric() for column in frame])
         self.scores = scores_of(labels[self.rows], are_classes)
-        self.chance = np.array([(np.bincount(codes + 1) ** 2.0).sum() for codes in self.codes.T]) / len(frame) ** 2
+        self.chance = (
+            np.array([(np.bincount(codes + 1) ** 2.0).sum() for codes in self.codes.T]) / len(frame) ** 2
+        )
         """That two rows agree in each column."""
 
 
 def _judge(cells: pl.Series, rows: _Sample) -> Entity | None:
+    """An entity fixes other columns or the target, and something shows that it is no ordinary category."""
     values = cells[rows.rows]
     codes = entity_codes(values)
     known = codes >= 0
     codes, values, scores, others = codes[known], values.filter(known), rows.scores[known], rows.codes[known]
     sizes = np.bincount(codes)
-    named = ID_NAME.search(cells.name) is not None
-    repeated = sizes[sizes > 1]
+    count, repeated, named = len(sizes), sizes[sizes > 1], ID_NAME.search(cells.name) is not None
     if len(repeated) < _FEWEST_ENTITIES or repeated.sum() < (0.1 if named else 0.5) * len(codes):
         return None
 
     is_number = cells.dtype.is_numeric()
+    if is_number:  # a quantity has a smooth effect, and an arbitrary number has not
+        scores = detrended(scores, codes.astype(np.float64), 3 if count >= 20 else 1)
+    arbitrary = not is_number or autocorrelation(group_means(scores, codes)) < 0.5
+    share, z = explained(scores, codes)
+    if share > 0.999 and count < 2 * scores.shape[1]:
+        return None  # another name for the classes
     order = np.argsort(codes, kind="stable")
     fixed = _fixed_columns(cells.name, is_number, codes[order], others[order], rows)
-    in_blocks = np.count_nonzero(np.diff(codes)) < 1.2 * len(sizes)
-    crossed = _is_crossed(codes, others, sizes)
-    if is_number:  # a quantity has a smooth effect, and an arbitrary number has not
-        numbers = np.unique(values.cast(pl.Float64).to_numpy())
-        scores = detrended(scores, codes.astype(np.float64), 3)
-        arbitrary = autocorrelation(group_means(scores, codes)) < 0.5
-        serial = numbers[0] <= 1 and numbers[-1] < 1.5 * cells.n_unique()
-        coded = arbitrary and (serial or len(str(int(numbers[0]))) == len(str(int(numbers[-1]))) > 2)
-    else:
-        coded = as_text(values.unique()).str.contains(r"^[^\s<>]*\d[^\s+]*$").sum() >= 0.9 * len(sizes)
-        arbitrary = True
-    share, z = explained(scores, codes)
+    measured = any(rows.numeric[column] for column in fixed)
     alike = share > 0.05 and z > 3
-    if share > 0.999 and len(sizes) < 2 * scores.shape[1]:
-        return None  # another name for the classes
+    coded = arbitrary and _are_codes(cells, values)
+    crossed = arbitrary and alike and _is_crossed(codes, others, sizes)
+    in_blocks = np.count_nonzero(np.diff(codes)) < 1.2 * count
     even = sizes.std() < 0.5 * sizes.mean()
 
-    measured = any(rows.numeric[column] for column in fixed)
-    by_columns = bool(fixed) and (named or (coded and (in_blocks or even)) or (measured and in_blocks))
-    by_columns |= len(fixed) >= 2 and measured
-    by_target = alike and (
-        named
-        or (in_blocks and arbitrary and (coded or crossed))
-        or (coded and even and len(sizes) >= 20 and share > 0.2)
-    )
-    if not (by_columns or by_target):
+    signs = [
+        named and (fixed or z > 2.5),
+        measured and (in_blocks or len(fixed) >= 2),
+        coded and fixed and (in_blocks or even),
+        coded and alike and (in_blocks or (even and count >= 20 and share > 0.2)),
+        crossed and (in_blocks or (count >= 20 and share > 0.5 and not is_number)),
+    ]
+    if not any(signs):
         return None
-    facts = []
+    facts = [f"the target is alike ({share:.0%} of its variance)"] if z > 2.5 else []
     if fixed:
-        facts.append(f"{listing([rows.names[column] for column in fixed])} never change{'s' * (len(fixed) == 1)}")
-    if alike:
-        facts.append(f"the target is alike ({share:.0%} of its variance)")
-    return Entity(cells.name, "within each, " + " and ".join(facts), (len(fixed), named, in_blocks, coded, share))
+        verb = "changes" if len(fixed) == 1 else "change"
+        facts.insert(0, f"{listing([rows.names[column] for column in fixed])} never {verb}")
+    merit = (len(fixed), named, in_blocks, coded, share)
+    return Entity(cells.name, "within each, " + " and ".join(facts), merit)
+
+
+def _are_codes(cells: pl.Series, values: pl.Series) -> bool:
+    """Labels like P017, numbers of one length, or 1, 2, 3 with few gaps. `values` are some of the cells."""
+    if not cells.dtype.is_numeric():
+        labels = as_text(values.unique())
+        return labels.str.contains(r"^[^<>+]*\d[^\s+]*$").sum() >= 0.9 * len(labels)
+    numbers = cells.cast(pl.Float64).to_numpy()
+    low, high = np.nanmin(numbers), np.nanmax(numbers)
+    return bool(low <= 1 and high < 1.5 * cells.n_unique()) or len(f"{low:.0f}") == len(f"{high:.0f}") > 2
 
 
 def _fixed_columns(name: str, is_number: bool, codes: Rows, others: Rows, rows: _Sample) -> list[int]:
@@ -159,7 +175,9 @@ def _fixed_columns(name: str, is_number: bool, codes: Rows, others: Rows, rows: 
         # Its square, its band or its spelled-out name follow from any column, entity or not.
         follows = is_number and (np.count_nonzero(np.diff(own)) < distinct + 1 and distinct < entities)
         turns = np.count_nonzero(np.diff(np.sign(np.diff(own))))
-        renames = distinct == entities and (turns <= 2 if is_number else entities < 20 or not rows.numeric[column])
+        renames = distinct == entities and (
+            turns <= 2 if is_number else entities < 20 or not rows.numeric[column]
+        )
         if rows.names[column] != name and not follows and not renames:
             fixed.append(int(column))
     return fixed

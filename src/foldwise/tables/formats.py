@@ -1,4 +1,4 @@
-"""Reading the formats that are not delimited text: workbooks, ARFF, JSON and Parquet."""
+"""Reading the formats that are not delimited text: workbooks, ARFF, JSON, Parquet and Arrow."""
 
 import io
 import re
@@ -46,9 +46,9 @@ def read_workbook(
                 if others := [title for title in visible if title != chosen.name]:
                     notes.append(f"Read the sheet {chosen.name!r}. Use --sheet for {listing(others, 8)}.")
             else:
-                chosen = book.get_sheet_by_name(_sheet_name(book.sheet_names, str(sheet), name), load_merged_cells=False)
-            cells = chosen.height * chosen.width
-            limits.check_limit(name, cells, limits.MAX_WORKBOOK_CELLS, "cells", "Save the sheet as CSV.")
+                chosen = book.get_sheet_by_name(
+                    _sheet_name(book.sheet_names, str(sheet), name), load_merged_cells=False
+                )
             rows = [[_cell_text(cell) for cell in row] for row in chosen.to_python()]
     except calamine.CalamineError as error:
         raise InputError(f"Cannot open the workbook {name}: {error}. Save it again, or as CSV.") from error
@@ -115,13 +115,15 @@ def read_json(data: bytes, name: str) -> pl.DataFrame:
         ) from error
 
 
-def read_parquet(path: Path, name: str) -> pl.DataFrame:
+def read_columnar(path: Path, name: str, kind: str) -> pl.DataFrame:
+    """`kind` is Parquet or Arrow."""
+    scanner = pl.scan_parquet if kind == "Parquet" else pl.scan_ipc
     try:
-        scan = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+        scan = scanner(path.resolve(), glob=False, hive_partitioning=False)
         limits.check_shape(name, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
         return scan.collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise InputError(f"Cannot read {name} as Parquet: {_first_line(error)}. Export it again.") from error
+        raise InputError(f"Cannot read {name} as {kind}: {_first_line(error)}. Export it again.") from error
 
 
 def _first_line(error: BaseException) -> str:

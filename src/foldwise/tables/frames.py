@@ -27,7 +27,8 @@ def _columns(source: Any, name: str) -> tuple[list[pl.Series], list[str]]:
     elif not isinstance(source, pl.DataFrame):
         if not hasattr(source, "__arrow_c_stream__") or not hasattr(source, "schema"):
             raise InputError(
-                f"Cannot read a table from {type(source).__name__}. Give a path, or a pandas, polars or Arrow frame."
+                f"Cannot read a table from {type(source).__name__}. "
+                "Give a path, or a pandas, polars or Arrow frame."
             )
         source = pl.DataFrame(source)
     check_shape(name, *source.shape)

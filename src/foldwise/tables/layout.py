@@ -23,6 +23,8 @@ class Layout:
     """How many rows lie above the first row of data."""
     unnamed: frozenset[str] = frozenset()
     """Columns that the header leaves blank."""
+    shifted: bool = False
+    """Whether the header lacks a field for the first column, as R writes it."""
 
 
 def find_layout(head: list[Row], name: str, like: Schema | None, notes: list[str]) -> Layout:
@@ -32,17 +34,20 @@ def find_layout(head: list[Row], name: str, like: Schema | None, notes: list[str
     rows = [[cell.strip() for cell in head[place]] for place in places]
     if not rows:
         raise InputError(f"{name} is empty.")
-    body = rows[len(rows) // 2 :]
+    remarks = next((place for place, row in enumerate(rows) if not row[0].startswith("#")), 0)
+    body = rows[(len(rows) + remarks) // 2 :]
     width = max(Counter(map(len, body)).items(), key=lambda item: item[::-1])[0]
     figures = [column for column in range(width) if _mostly_figures(body, column)]
 
     top = _known_header(rows, like) if like else None
     has_header = top is not None
     if top is None:
-        top = _first_full_row(rows, body, figures, width)
+        # A line that starts with # is a remark if a header follows, and may be the header if none does.
+        top = remarks if figures and _is_header(rows[remarks], body, figures) else 0
+        top += _first_full_row(rows[top:], body, figures, width)
         has_header = _is_header(rows[top], rows[top + 1 :], figures)
         if like and len(rows[top]) >= len(like.columns) - 1:
-            has_header = _is_header_for(like, rows[top], has_header)
+            has_header &= _is_header_for(like, rows[top])
     if not has_header:  # then a sparse row above is data too
         while top and len(rows[top - 1]) == width and _is_data(rows[top - 1], figures):
             top -= 1
@@ -57,16 +62,16 @@ def find_layout(head: list[Row], name: str, like: Schema | None, notes: list[str
             f"Skipped the row below the header, which holds units: {listing([_joined(rows[top + 1])])}."
         )
         last += 1
-    if len(header) == width - 1 and _has_row_names(rows[last + 1 :], width):
+    if shifted := len(header) == width - 1 and _has_row_names(rows[last + 1 :], width):
         notes.append("Each row has one more field than the header, so the first is taken as the row's name.")
         header = ["", *header]
     elif not any(any(row[len(header) :]) for row in rows[last + 1 :]):
         header = header + [""] * (width - len(header))
     names = distinct_names(header, notes)
     unnamed = frozenset(given for given, own in zip(names, header, strict=True) if not own)
-    if like and list(like.roles) == default_names(len(like.roles)) and not like.roles.keys() & set(names):
+    if like and _has_no_names(like) and not like.roles.keys() & set(names):
         names, unnamed = _positional_names(len(names), name, like, notes), frozenset()
-    return Layout(names, places[last] + 1, unnamed)
+    return Layout(names, places[last] + 1, unnamed, shifted)
 
 
 def _joined(row: Row) -> str:
@@ -131,8 +136,10 @@ def _first_full_row(rows: list[Row], body: list[Row], figures: list[int], width:
 def _is_header(row: Row, below: list[Row], figures: list[int]) -> bool:
     if not below:
         return not any(map(_is_figure, row))
+    if figures:  # files that were joined repeat their header
+        below = [other for other in below if other != row] or below
     recurring = sum(
-        _is_word(cell) and any(other[column : column + 1] == [cell] for other in below if other != row)
+        _is_word(cell) and any(other[column : column + 1] == [cell] for other in below)
         for column, cell in enumerate(row)
     )
     if not figures:
@@ -158,10 +165,16 @@ def _counts_up(cells: Row) -> bool:
     )
 
 
-def _is_header_for(like: Schema, row: Row, guess: bool) -> bool:
-    """A row with none of the schema's names is data if it holds a number or one of the schema's categories."""
+def _is_header_for(like: Schema, row: Row) -> bool:
+    """Whether a row with none of the schema's names can be a header: words, and no known category."""
+    if _has_no_names(like) and all(column.role == "category" for column in like.inputs):
+        return False
     levels = {name_key(level) for column in like.inputs for level in column.levels}
-    return guess and not any(name_key(cell) in levels for cell in row) and any(map(_is_word, row))
+    return any(map(_is_word, row)) and not any(name_key(cell) in levels for cell in row)
+
+
+def _has_no_names(schema: Schema) -> bool:
+    return list(schema.roles) == default_names(len(schema.roles))
 
 
 def _is_units(row: Row, figures: list[int]) -> bool:
@@ -173,12 +186,8 @@ def _is_units(row: Row, figures: list[int]) -> bool:
 
 
 def _has_row_names(rows: list[Row], width: int) -> bool:
-    if not rows or any(len(row) != width for row in rows) or not any(row[-1] for row in rows):
-        return False
-    split_number = all(row[-1].isdecimal() and row[-2].lstrip("-").isdecimal() for row in rows)
-    numbered = [row[0] for row in rows] == [str(number + 1) for number in range(len(rows))]
-    distinct = len({row[0] for row in rows}) == len(rows)
-    return distinct and (not split_number or (numbered and width > 2))
+    full = all(len(row) == width for row in rows) and any(row[-1] for row in rows)
+    return full and len({row[0] for row in rows}) == len(rows)
 
 
 def _positional_names(width: int, name: str, like: Schema | None, notes: list[str]) -> list[str]:
@@ -190,8 +199,8 @@ def _positional_names(width: int, name: str, like: Schema | None, notes: list[st
         names.remove(like.target)
     if width != len(names):
         raise InputError(
-            f"{name} has {counted(width, 'column')} and no header with the model's names, and the model was "
-            f"fitted on {len(names)}, target included. Add a header: {listing([c.name for c in like.inputs], 8)}."
+            f"{name} has {counted(width, 'column')} and no header that the model knows, but the model was "
+            f"fitted on {len(names)}. Add a header with {listing([c.name for c in like.inputs], 8)}."
         )
     notes.append("The columns are taken in the order of the table that the model was fitted on.")
     return names

@@ -43,11 +43,15 @@ def find_leaks(table: Table, schema: Schema) -> list[Leak]:
 
     if schema.classes is None or not isinstance(schema.classes[0], str):
         quantity = y if schema.classes is None else np.array(schema.classes, np.float64)[y.astype(np.intp)]
-        usable = [at for at, f in enumerate(schema.features) if f.levels is None and (f.column,) not in evidence]
+        usable = [
+            at for at, f in enumerate(schema.features) if f.levels is None and (f.column,) not in evidence
+        ]
         if total := find_sum(X[:, usable], quantity):
             features = [schema.features[usable[at]] for at in total.columns]
             formula = total.formula([feature.name for feature in features])
-            evidence[tuple(dict.fromkeys(f.column for f in features))] = f"{schema.target!r} follows from {formula}"
+            evidence[tuple(dict.fromkeys(f.column for f in features))] = (
+                f"{schema.target!r} follows from {formula}"
+            )
     if len({column for columns in evidence for column in columns}) == len(schema.inputs):
         return []
     return [Leak(columns, _message(columns, found)) for columns, found in evidence.items()]
@@ -63,17 +67,23 @@ def _held_out_share(scores: Floats, values: Floats) -> float:
     """The share of variance explained when each row is predicted by the others with the same value."""
     codes = codes_of(values)
     sizes = np.bincount(codes)[codes, None]
-    errors = np.where(sizes > 1, (scores - group_means(scores, codes)[codes]) * sizes / (sizes - 1).clip(1), scores)
+    errors = np.where(
+        sizes > 1, (scores - group_means(scores, codes)[codes]) * sizes / (sizes - 1).clip(1), scores
+    )
     return float(1 - (errors**2).sum() / (scores**2).sum())
 
 
-def _by_missingness(feature: Feature, values: Floats, y: Floats, scores: Floats, schema: Schema) -> str | None:
+def _by_missingness(
+    feature: Feature, values: Floats, y: Floats, scores: Floats, schema: Schema
+) -> str | None:
     filled = ~np.isnan(values)
     count = int(filled.sum())
     if min(count, len(y) - count) < 5:
         return None
-    if (share := _held_out_share(scores, filled.astype(np.float64))) >= 0.7:
-        return f"Whether {feature.column!r} is filled in explains {share:.0%} of the variance of {schema.target!r}"
+    # One class that a blank gives away is enough.
+    share = max(_held_out_share(one[:, None], filled.astype(np.float64)) for one in scores.T)
+    if share >= 0.65:
+        return f"Whether {feature.column!r} is filled in gives {schema.target!r} away (correlation {share**0.5:.2f})"
     if schema.classes is not None and count >= 0.05 * len(y) and y[filled].min() == y[filled].max():
         usual = float((y == y[filled][0]).mean())
         if usual < 0.9 and usual**count < 1e-12:

@@ -9,8 +9,7 @@ MAX_CELL_BYTES = 10_000_000
 MAX_BYTES = 4 * 2**30
 """Of a text file, after unpacking."""
 MAX_WORKBOOK_BYTES = 2 * 2**30
-"""Of the XML inside a workbook."""
-MAX_WORKBOOK_CELLS = 100_000_000
+"""Of the XML inside a workbook. calamine itself refuses a sheet that spans over 100,000,000 cells."""
 MAX_LEVELS = 10_000
 """Categories kept for one column. Rarer ones count as unseen."""
 

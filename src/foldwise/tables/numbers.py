@@ -1,12 +1,14 @@
 """Numbers as people write them: decimal commas, thousands separators, currencies, units and brackets."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import polars as pl
 
 from foldwise.core.errors import InputError
 from foldwise.tables.cells import NO_VALUE, as_text, without
 
+_Text = TypeVar("_Text", pl.Series, pl.Expr)
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 _WRITTEN = (
     r"^(?<before>[(+-]?) ?(?<currency>[A-Z]{0,2}\p{Sc}|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|Rs\.?))? ?"
@@ -15,8 +17,8 @@ _WRITTEN = (
 )
 _WITH_POINT = rf"^(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[, '][0-9]{{2,3}})*[, '][0-9]{{3}})(?:\.[0-9]*)?{_EXPONENT}$"
 _WITH_COMMA = rf"^(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[. '][0-9]{{3}})+)(?:,[0-9]+)?{_EXPONENT}$"
-EITHER_MARK = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
-"""A plain number whose point could separate thousands."""
+EITHER_MARK = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+"""A plain number whose one mark could separate either thousands or decimals."""
 _TYPOGRAPHY = {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
 
 
@@ -51,14 +53,15 @@ class NumberReadings:
             fits |= self.units.str.contains(r"\p{Sc}$")
         return first.fill_null(second).set(~fits, None)
 
-    def check_mark(self, decimal: str, where: str) -> None:
-        """Refuse to read 1,234 by one mark beside cells that are written with the other."""
-        against = self.text.filter(self._only("," if decimal == "." else "."))
-        if len(against) and len(ambiguous := self.ambiguous()):
-            mark = "point" if decimal == "." else "comma"
+    def check_mark(self, decimal: str, in_file: str, where: str) -> None:
+        """Refuse to read 1,234 by one mark if the column, or else its file, is written with the other."""
+        other = "," if decimal == "." else "."
+        doubted = self._only(other).any() or (in_file == other and not self._only(decimal).any())
+        if doubted and len(ambiguous := self.ambiguous()):
+            own, seen = ("point", "comma") if decimal == "." else ("comma", "point")
             raise InputError(
-                f"{where} is read with a decimal {mark} but holds {against[0]!r}, so {ambiguous[0]!r} could "
-                f"mean two numbers. Write all its numbers with a decimal {mark}."
+                f"{where} is read with a decimal {own} but other cells have a decimal {seen}, so "
+                f"{ambiguous[0]!r} could mean two numbers. Write all numbers with a decimal {own}."
             )
 
     def _only(self, mark: str) -> pl.Series:
@@ -66,14 +69,28 @@ class NumberReadings:
         return own.is_finite().fill_null(False) & other.is_null()
 
 
+def with_comma(text: _Text) -> _Text:
+    """Plain numbers with a decimal comma as floats. Any other cell, one with a point too, is null."""
+    return text.str.replace_many([",", "."], [".", "?"]).cast(pl.Float64, strict=False)
+
+
+def plain_numbers(text: pl.Series) -> pl.Series:
+    """The cells as floats if each is a plain number or missing, which is far quicker to find; else `text`."""
+    numbers = text.cast(pl.Float64, strict=False)
+    if numbers.null_count() == text.null_count():
+        return numbers
+    words = text.filter(numbers.is_null()).drop_nulls().unique()
+    return numbers if all(word.lower() in NO_VALUE for word in words) else text
+
+
 def read_numbers(column: pl.Series) -> NumberReadings:
     text = without(as_text(column), NO_VALUE).alias("text")
     point = text.cast(pl.Float64, strict=False)
     # Plain numbers are most cells, and need no pattern with groups.
-    whole = ~text.str.contains(".", literal=True)
-    comma = point.set(~whole.fill_null(False), None)
+    comma = with_comma(text)
     units = pl.repeat("", len(text), dtype=pl.String, eager=True)
-    rest = (point.is_null() | text.str.contains(EITHER_MARK)).fill_null(False) & text.is_not_null()
+    rest = (point.is_null() & comma.is_null() & text.is_not_null()) | text.str.contains(EITHER_MARK)
+    rest = rest.fill_null(False)
     if rest.any():
         parsed = _parse(text.filter(rest))
         rows = rest.arg_true()

@@ -1,6 +1,7 @@
 """Reading a table from a file or a frame."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from foldwise.tables.delimited import read_delimited
 from foldwise.tables.frames import from_frame
 from foldwise.tables.layout import Layout
 from foldwise.tables.schema import Schema
-from foldwise.tables.table import Table, counted
+from foldwise.tables.table import Table
 from foldwise.tables.text import read_text
 
 __all__ = ["Table", "read_table"]
@@ -35,7 +36,7 @@ def read_table(source: Any, *, sheet: str | int | None = None, like: Schema | No
         except OSError as error:
             raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
     else:
-        name, decimal = "the table", "."
+        name, decimal = "the table", ""
         frame = from_frame(source, name, notes)
     if frame.is_empty():
         raise InputError(f"There are no rows of data in {name}.")
@@ -56,32 +57,35 @@ def _read_file(
     with path.open("rb") as file:
         start = file.read(8)
     if formats.is_workbook(path, start):
-        return _finish(*formats.read_workbook(path, name, sheet, like, notes), ".", like, notes)
+        frame, layout = formats.read_workbook(path, name, sheet, like, notes)
+        return _finish(frame, layout, tidy.decimal_mark(frame, ""), like, notes)
     if sheet is not None:
         raise InputError(f"{name} is not a workbook, so it has no sheets. Leave out --sheet.")
-    if start.startswith(b"PAR1\x15") or path.suffix.lower() == ".parquet":
-        return from_frame(formats.read_parquet(path, name), name, notes), "."
+    if start.startswith((b"PAR1\x15", b"ARROW1\0")):
+        kind = "Parquet" if start.startswith(b"PAR") else "Arrow"
+        return from_frame(formats.read_columnar(path, name, kind), name, notes), ""
     data = read_text(path, name, notes)
+    if re.match(rb"(?i)\s*<(?:!doctype|html|\?xml|table)\b", data):
+        raise InputError(f"{name} is HTML or XML, such as a web page. Download or save the table as CSV.")
     if formats.is_json(data):
-        return from_frame(formats.read_json(data, name), name, notes), "."
+        return from_frame(formats.read_json(data, name), name, notes), ""
     if formats.is_arff(data):
         frame, nominal = formats.read_arff(data, name, notes)
         if like is None:
-            frame = tidy.with_types(frame, ".")
+            frame = tidy.with_types(frame, "")
             frame = frame.with_columns(as_text(frame[column]).cast(pl.Categorical) for column in nominal)
-        return frame, "."
+        return frame, ""
     return _finish(*read_delimited(data, name, like, notes), like, notes)
 
 
 def _finish(
-    frame: pl.DataFrame, layout: Layout, usual_mark: str, like: Schema | None, notes: list[str]
+    frame: pl.DataFrame, layout: Layout, decimal: str, like: Schema | None, notes: list[str]
 ) -> tuple[pl.DataFrame, str]:
     frame = tidy.without_clutter(frame, layout, notes)
     blank = tidy.blank_rows(frame)
     if like is not None:
-        if len(blank):
-            notes.append(f"Kept {counted(len(blank), 'row')} with no values, first row {blank[0] + 1}.")
-        return tidy.without_totals(frame, notes), "."
+        return tidy.without_totals(tidy.without_padding(frame, blank, notes), notes), decimal
     frame = tidy.without_footer(tidy.without_rows(frame, blank), notes)
-    decimal = tidy.decimal_mark(frame, usual_mark)
+    if decimal == ",":
+        notes.append("Numbers are read with a decimal comma: 1,250 is one and a quarter.")
     return tidy.with_types(frame, decimal), decimal

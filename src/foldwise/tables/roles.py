@@ -9,13 +9,13 @@ import polars as pl
 
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError
-from foldwise.tables.cells import MISSING, NO_VALUE, as_text, count_levels, without
+from foldwise.tables.cells import MISSING, NO_VALUE, are_digit_codes, as_text, count_levels, without
 from foldwise.tables.columns import LARGEST, Column
 from foldwise.tables.dates import LOOKS_LIKE_DATE, PARTS, read_dates
 from foldwise.tables.limits import MAX_LEVELS
 from foldwise.tables.numbers import read_numbers
 from foldwise.tables.schema import Schema
-from foldwise.tables.table import Table, counted, listing
+from foldwise.tables.table import Table, listing
 from foldwise.tables.target import decide_classes
 
 OVERRIDES = ("number", "category", "date", "date:dmy", "date:mdy", "text", "id", "dropped")
@@ -56,9 +56,9 @@ def decide_schema(
         columns = [Column(c.name, "number") if c.name in counters else c for c in columns]
     if not any(column.features() for column in columns):
         others = [f"{column.name} ({column.role})" for column in columns if column.name != target]
+        besides = f" Besides it there is only {listing(others)}." if others else ""
         raise InputError(
-            f"{table.name} has no column to predict {target!r} from{others and f': {listing(others)}' or ''}. "
-            "It needs a column of numbers, categories or dates."
+            f"{table.name} has no column of numbers, categories or dates to predict {target!r} from.{besides}"
         )
     kind = "regression" if classes is None else "classification"
     return Schema(kind, target, classes, tuple(columns), tuple(decider.notes))
@@ -68,19 +68,17 @@ class _Decider:
     """Makes the rules for one table's columns, and notes what it assumed."""
 
     def __init__(self, table: Table) -> None:
-        self.table = table
+        self.table, self.decimal = table, table.decimal or "."
         self.notes: list[str] = []
 
     def target(
         self, name: str, task: str | None
     ) -> tuple[Column, tuple[bool | int | float | str, ...] | None]:
         cells = self.table.frame[name]
-        rule = Column(name, "target")
+        rule = Column(name, "target", decimal=self.decimal)
         numeric = cells.dtype.is_numeric() or (task == "regression" and cells.dtype == pl.Boolean)
-        if (
-            not numeric
-            and (task == "regression" or cells.dtype == pl.String)
-            and _holds_numbers(_sample(cells))
+        if not numeric and (
+            _holds_numbers(_sample(cells)) if task == "regression" else guess_role(cells) == "number"
         ):
             rule, numeric = replace(self._number_rule(cells), role="target"), True
         classes = decide_classes(
@@ -94,8 +92,7 @@ class _Decider:
     def column(self, cells: pl.Series, role: str | None) -> Column:
         stated, role = role is not None, role or guess_role(cells)
         if role == "number":
-            rule = Column(cells.name, role) if cells.dtype.is_numeric() else self._number_rule(cells)
-            return self._checked_number(rule, stated)
+            return self._checked_number(self._number_rule(cells), stated)
         if role == "category":
             return self._category_rule(cells)
         if role.startswith("date"):
@@ -124,15 +121,17 @@ class _Decider:
         return rule
 
     def _number_rule(self, cells: pl.Series) -> Column:
+        if cells.dtype.is_numeric():
+            return Column(cells.name, "number", decimal=self.decimal)
         readings = read_numbers(cells)
         shown, unit = readings.shown_mark(), readings.usual_unit()
-        decimal = shown or self.table.decimal
+        decimal = shown or self.decimal
         ambiguous = readings.ambiguous()
         if shown is None and len(ambiguous) and (decimal == "," or "," in ambiguous[0]):
             value = read_numbers(ambiguous[:1]).values(decimal, unit)[0]
             self.notes.append(
-                f"In column {cells.name!r}, {ambiguous[0]!r} could mean two numbers and is read as {value:g}. "
-                "If that is wrong, save the file without thousands separators and with decimal points."
+                f"In column {cells.name!r}, {ambiguous[0]!r} could mean two numbers and is read as "
+                f"{value:g}. If that is wrong, save the file with decimal points and no thousands separators."
             )
         if unit:
             self.notes.append(
@@ -146,8 +145,8 @@ class _Decider:
             return Column(cells.name, "constant")
         if merged := counts.filter(pl.col("spellings") > 1)["level"].to_list():
             self.notes.append(
-                f"In column {cells.name!r}, spellings of {listing(merged)} that differ only in case or in "
-                "zeros count as one category."
+                f"In column {cells.name!r}, spellings of {listing(merged)} that differ only trivially "
+                "count as one category."
             )
         if len(counts) > MAX_LEVELS:
             self.notes.append(
@@ -195,12 +194,12 @@ def guess_role(cells: pl.Series) -> str:
         return "category"
     if sample.str.contains(LOOKS_LIKE_DATE).sum() >= 0.8 * len(sample) and _holds_dates(sample):
         return "date"
-    if _holds_numbers(sample):
+    if _holds_numbers(sample) and not are_digit_codes(sample):
         return "number"
     present = cells.drop_nulls()
     if without(present[:_SAMPLE], MISSING).has_nulls():
         present = without(present, MISSING).drop_nulls()
-    distinct = present.n_unique()
+    distinct = present.n_unique() if len(present) > _SAMPLE else len(count_levels(present))
     words = (sample.str.count_matches(" ") + 1).sum() / len(sample)
     often_once = sample.is_unique().sum() >= 0.3 * sample.n_unique()
     if distinct >= 10 and ((words >= 3 and distinct > 0.5 * len(present)) or (words >= 4 and often_once)):
@@ -225,7 +224,7 @@ def _holds_dates(sample: pl.Series) -> bool:
 
 def _holds_numbers(sample: pl.Series) -> bool:
     """Whether these are numbers with a few words among them, and not codes of which some are digits."""
-    if not sample.str.contains(r"\d").any() or sample.str.contains(r"^0[0-9]+$|^[0-9]{16,}$").any():
+    if not sample.str.contains(r"\d").any():
         return False
     readings = read_numbers(sample)
     is_number = readings.values(".", readings.usual_unit()).is_not_null()
@@ -238,7 +237,7 @@ def _holds_numbers(sample: pl.Series) -> bool:
 
 
 def _are_serial_numbers(name: str, values: Floats, low: float, high: float) -> bool:
-    """Whole numbers that hardly repeat, and either fill their range as no measurement does or are named so."""
+    """Whole numbers that hardly repeat, and fill their range as no measurement does or are named as ids."""
     head = values[:_SAMPLE]
     if not (head == np.round(head)).all() or len(np.unique(head)) < 0.5 * len(head):
         return False

@@ -1,4 +1,4 @@
-"""How a table becomes a matrix and labels: decided once at fit, stored with the model, applied to any table."""
+"""How a table becomes a matrix and labels: decided at fit, stored with the model, applied to any table."""
 
 import math
 from collections.abc import Iterable
@@ -137,8 +137,8 @@ class Schema:
 
 
 def _bare(labels: pl.Series) -> pl.Series:
-    """Labels without surrounding quotes or a closing full stop, and with a decimal point."""
-    return labels.str.strip_chars("'\" ").str.strip_chars_end(".; ").str.replace(r"^(-?\d+),(\d+)$", "$1.$2")
+    """Labels without surrounding quotes, and with a decimal point."""
+    return labels.str.strip_chars("'\" ").str.replace(r"^(-?\d+),(\d+)$", "$1.$2")
 
 
 def _check(holds: bool, what: str) -> None:

@@ -44,6 +44,7 @@ def find_sum(X: Floats, y: Floats) -> Sum | None:
 def _search(X: Floats, y: Floats) -> Sum | None:
     if X.shape[1] < 2 or y.min() == y.max():
         return None
+    y = y / np.abs(y).max()
     chosen = _forward(_standardized(X), _standardized(y[:, None])[:, 0])
     # Columns chosen on the way may have stood in for the right ones: shed all that are not needed.
     while len(chosen) >= 2:
@@ -73,7 +74,9 @@ def _forward(Z: Floats, y: Floats) -> list[int]:
     fit = Z.T @ y
     paired = np.argsort(-np.abs(fit), kind="stable")[:_MOST_PAIRED]
     r, gram = fit[paired], Z[:, paired].T @ Z[:, paired]
-    gains = (r[:, None] ** 2 + r**2 - 2 * gram * np.outer(r, r)) / np.where(gram**2 < 1 - 1e-12, 1 - gram**2, np.inf)
+    gains = (r[:, None] ** 2 + r**2 - 2 * gram * np.outer(r, r)) / np.where(
+        gram**2 < 1 - 1e-12, 1 - gram**2, np.inf
+    )
     start = paired[list(np.unravel_index(gains.argmax(), gains.shape))].tolist()
 
     chosen: list[int] = []
@@ -90,13 +93,18 @@ def _forward(Z: Floats, y: Floats) -> list[int]:
 
 
 def _fit(X: Floats, y: Floats) -> tuple[Floats, float, Floats]:
-    """On complete rows: the weights, the share of variance left, and how much each column's loss would add."""
-    complete = ~np.isnan(X).any(axis=1)
-    X, y = X[complete], y[complete]
-    if len(y) < max(5 * X.shape[1], len(complete) / 4) or y.min() == y.max():
-        return np.zeros(X.shape[1]), 1.0, np.zeros(X.shape[1])
-    Z, target = _standardized(X), _standardized(y[:, None])[:, 0]
-    inverse = np.linalg.pinv(Z.T @ Z, rcond=1e-14, hermitian=True)
-    slopes = inverse @ (Z.T @ target)
-    left = float(((target - Z @ slopes) ** 2).sum())
-    return slopes / X.std(axis=0).clip(1e-300), left, slopes**2 / np.diag(inverse).clip(1e-300)
+    """The weights, the share of variance left, and how much more each column's removal would leave.
+
+    Incomplete rows are left out, and then the 2% that fit worst: real totals have typing errors.
+    """
+    rows = np.flatnonzero(~np.isnan(X).any(axis=1))
+    for _ in range(2):
+        if len(rows) < max(5 * X.shape[1], len(y) / 4) or np.ptp(y[rows]) == 0:
+            return np.zeros(X.shape[1]), 1.0, np.zeros(X.shape[1])
+        Z, target = _standardized(X[rows]), _standardized(y[rows, None])[:, 0]
+        inverse = np.linalg.pinv(Z.T @ Z, rcond=1e-14, hermitian=True)
+        slopes = inverse @ (Z.T @ target)
+        errors = (target - Z @ slopes) ** 2
+        weights = slopes / X[rows].std(axis=0).clip(1e-150)
+        rows = rows[np.argsort(errors)[: len(rows) - len(rows) // 50]]
+    return weights, float(errors.sum()), slopes**2 / np.diag(inverse).clip(1e-150)

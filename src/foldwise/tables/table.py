@@ -1,6 +1,7 @@
 """A table as it was read, and how its columns are named and found."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,8 +22,8 @@ class Table:
     frame: pl.DataFrame
     name: str
     notes: tuple[str, ...] = ()
-    decimal: str = "."
-    """The decimal mark to assume where the cells do not show it."""
+    decimal: str = ""
+    """The decimal mark that the file's numbers show, if they do."""
 
     def __repr__(self) -> str:
         return f"Table({self.name!r}, {self.frame.height:,} rows x {self.frame.width:,} columns)"
@@ -69,6 +70,8 @@ def default_names(width: int) -> list[str]:
 def distinct_names(header: Sequence[str], notes: list[str]) -> list[str]:
     """A different name for each column: its own where it has one that is not yet taken."""
     written = [unicodedata.normalize("NFC", name).strip() for name in header]
+    # polars takes * and ^...$ for patterns. A space after them stops that, and `match` ignores it.
+    written = [f"{name} " if re.fullmatch(r"(?s)\*|\^.*\$", name) else name for name in written]
     reserved = set(written)
     names: dict[str, None] = {}
     for position, own in enumerate(written, 1):

@@ -42,11 +42,11 @@ def decide_classes(
     if len(levels) > MAX_CLASSES or (len(levels) > 20 and len(levels) > counts["rows"].sum() / 2):
         way_out = "Choose another target, or merge classes" if numbers is None else "Use --task regression"
         raise InputError(
-            f"{where} has {len(levels):,} different values, such as {listing(levels[:3].to_list())}: too many "
-            f"for classes (at most {MAX_CLASSES:,}, with two rows each on average). {way_out}."
+            f"{where} has {len(levels):,} different values, such as {listing(levels[:3].to_list())}: too "
+            f"many for classes (at most {MAX_CLASSES:,}, with two rows each on average). {way_out}."
         )
     if merged := counts.filter(pl.col("spellings") > 1)["level"].to_list():
-        notes.append(f"Spellings of {listing(merged)} that differ only in case or zeros count as one class.")
+        notes.append(f"Spellings of {listing(merged)} that differ only trivially count as one class.")
     return _typed(levels, cells.dtype)
 
 

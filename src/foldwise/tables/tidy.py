@@ -3,9 +3,9 @@
 import polars as pl
 
 from foldwise.core.errors import InputError
-from foldwise.tables.cells import MISSING, as_text
+from foldwise.tables.cells import MISSING, are_digit_codes, as_text
 from foldwise.tables.layout import Layout, Row
-from foldwise.tables.numbers import EITHER_MARK, read_numbers
+from foldwise.tables.numbers import EITHER_MARK, read_numbers, with_comma
 from foldwise.tables.table import counted, listing
 
 _SAMPLE = 1_000
@@ -37,10 +37,24 @@ def without_rows(frame: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
     return frame.filter(~pl.int_range(pl.len()).is_in(rows.implode())) if len(rows) else frame
 
 
+def without_padding(frame: pl.DataFrame, blank: pl.Series, notes: list[str]) -> pl.DataFrame:
+    """Keep empty rows, so that predictions line up with the input, but not a spreadsheet's run at the end."""
+    trailing = int((blank == pl.int_range(frame.height - len(blank), frame.height, eager=True)).sum())
+    if (trailing == 1 and frame.width > 1) or trailing == frame.height:
+        trailing = 0
+    if trailing:
+        notes.append(f"Skipped {counted(trailing, 'empty row')} at the end.")
+    if len(blank) > trailing:
+        notes.append(f"Kept {counted(len(blank) - trailing, 'row')} with no values, from row {blank[0] + 1}.")
+    return frame[: frame.height - trailing]
+
+
 def without_clutter(frame: pl.DataFrame, layout: Layout, notes: list[str]) -> pl.DataFrame:
-    """Drop empty columns with no name, repeats of the header and a row of totals."""
+    """Drop empty columns with no name, and repeats of the header."""
     empty = {name for name in layout.unnamed if len(blank_rows(frame[name].to_frame())) == frame.height}
     frame = pl.DataFrame([cells for cells in frame if cells.name not in empty]) if empty else frame
+    if nameless := [name for name in frame.columns[1:] if name in layout.unnamed]:
+        notes.append(f"Columns with values but no name are called by their position: {listing(nameless)}.")
     named = [cells for cells in frame if cells.name not in layout.unnamed][:8]
     if len(named) > 1 and all(cells.dtype == pl.String for cells in named):
         repeats = pl.int_range(frame.height, eager=True)
@@ -88,20 +102,23 @@ def refuse_split_numbers(frame: pl.DataFrame, layout: Layout, name: str) -> None
     if split.any() and split.sum() == decimals.replace("", None).count():
         row = split.arg_true()[0]
         raise InputError(
-            f"{name} looks damaged: its last column has no name and holds digits, as when decimal commas split "
-            f"numbers in two (in row {row + 1}, {whole.name!r} is {whole[row]} and then comes {decimals[row]}). "
-            "Export it again with semicolons or decimal points, or name that column if it is real."
+            f"{name} looks damaged: its last column has no name and holds digits, as when decimal commas "
+            f"split numbers in two (in row {row + 1}, {whole.name!r} is {whole[row]} and then comes "
+            f"{decimals[row]}). Export it again with semicolons or decimal points, or name that column."
         )
 
 
 def decimal_mark(frame: pl.DataFrame, usual: str) -> str:
-    """The mark that the table's numbers show. Where none does, a comma in them means `usual`."""
-    head = [cells[:_SAMPLE] for cells in frame if cells.dtype == pl.String]
-    text = pl.concat([pl.Series(dtype=pl.String), *(cells.alias("") for cells in head[:100])])
-    commas = text.str.contains(r"\d,\d|\d\.\d{3}\.\d{3}")
-    if not commas.any():
-        return "."
-    return read_numbers(text.filter(commas | text.str.contains(r"\d\.\d"))).shown_mark() or usual
+    """The mark that the first rows show; `usual` if they only hint at a comma; else ''."""
+    head = [cells[:_SAMPLE].alias("") for cells in frame[:, :100] if cells.dtype == pl.String]
+    text = pl.concat([pl.Series(dtype=pl.String), *head])
+    if shown := read_numbers(text.filter(text.str.contains(r"\d[.,]\d"))).shown_mark():
+        return shown
+    if not usual:
+        return ""
+    # 950 beside 1.234 is a hint too: a fixed number of decimals would have made it 950.000.
+    either = [cells for cells in head if cells.str.contains(EITHER_MARK).any()]
+    return usual if any(cells.str.contains(r",|^\d{3}$").any() for cells in either) else ""
 
 
 def typed(cells: pl.LazyFrame, decimal: str) -> pl.DataFrame:
@@ -114,7 +131,7 @@ def typed(cells: pl.LazyFrame, decimal: str) -> pl.DataFrame:
     values, lost = [pl.nth(place) for place in range(width)], []
     for place, words in gaps.items():
         text = values[place]
-        values[place] = text.cast(pl.Float64, strict=False)
+        values[place] = with_comma(text) if decimal == "," else text.cast(pl.Float64, strict=False)
         lost.append(values[place].is_null() & (~text.is_in(words) if words else text.is_not_null()))
     outputs = (output.alias(str(place)) for place, output in enumerate(values + lost))
     columns = cells.select(outputs).collect(engine="streaming").get_columns()
@@ -128,12 +145,11 @@ def _gaps(column: pl.Series, decimal: str) -> list[str] | None:
     """The words for a missing value in a column of plain numbers; None for any other column."""
     if column.dtype != pl.String:
         return None
-    numbers = column.cast(pl.Float64, strict=False)
+    numbers = with_comma(column) if decimal == "," else column.cast(pl.Float64, strict=False)
     words = column.filter(numbers.is_null()).drop_nulls().unique().to_list() if numbers.has_nulls() else []
-    # Leading zeros mark a code, and a float cannot hold sixteen digits.
-    not_plain = r"^0[0-9]+$|^[0-9]{16,}$" + (f"|{EITHER_MARK}" if decimal == "," else "")
-    plain = numbers.count() and all(word.lower() in MISSING for word in words)
-    return words if plain and not column.str.contains(not_plain).any() else None
+    if not numbers.count() or not all(word.lower() in MISSING for word in words):
+        return None
+    return None if are_digit_codes(column.filter(numbers.is_not_null())) else words
 
 
 def with_types(frame: pl.DataFrame, decimal: str) -> pl.DataFrame:

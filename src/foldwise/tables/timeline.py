@@ -21,7 +21,9 @@ _FEWEST_TIMES = 8
 _MOST_ROWS = 200_000
 _HEAD = 2_000
 # A count of days and a row number look the same, so there the name has to decide.
-_PERIOD = re.compile(r"(?i)^t$|(^|[\W_])(time(stamp|step)?|date|day|week|month|quarter|year|period)s?($|[\W_])")
+_PERIOD = re.compile(
+    r"(?i)^t$|(^|[\W_])(time(stamp|step)?|date|day|week|month|quarter|year|period)s?($|[\W_])"
+)
 _BIRTH = re.compile(r"(?i)birth|born|(^|[\W_])dob($|[\W_])")
 
 
@@ -121,11 +123,16 @@ def _is_regular(distinct: Floats) -> bool:
 
 def _dependence(times: Floats, labels: Floats, are_classes: bool, order: float, is_date: bool) -> str | None:
     """Evidence that rows near in time have similar targets."""
+    scores = scores_of(labels, are_classes)
+    if 0.8 <= order < 1:  # a panel: each run through time is one entity, whose own level hides the trend
+        steps = np.diff(times)
+        runs = np.r_[0, np.cumsum(steps * np.sign(np.sign(steps).sum()) < 0)]
+        scores = scores - group_means(scores, runs)[runs]
     rows = np.argsort(times, kind="stable")
     regular = _is_regular(np.unique(times))
     if len(rows) > _MOST_ROWS:  # stretches from all over, so that neighbours stay neighbours
         rows = rows[np.arange(len(rows)) // 1000 % (len(rows) // _MOST_ROWS + 1) == 0]
-    times, scores = times[rows], scores_of(labels[rows], are_classes)
+    times, scores = times[rows], scores[rows]
     periods = codes_of(times)
     count = int(periods.max(initial=0)) + 1
     if count < _FEWEST_TIMES:
@@ -143,7 +150,9 @@ def _dependence(times: Floats, labels: Floats, are_classes: bool, order: float, 
         share, z = explained(scores, codes_of(np.floor(periods * min(20, len(rows) // 5, count) / count)))
         if share > 0.02 and z > 3.5:
             return f"the target drifts with time ({share:.0%} of its variance)"
-    elif count >= 30 and (alike := autocorrelation(detrended(means, distinct, 6))) > max(0.2, 4 / np.sqrt(count)):
+    elif count >= 30 and (alike := autocorrelation(detrended(means, distinct, 6))) > max(
+        0.2, 4 / np.sqrt(count)
+    ):
         return f"the target is alike at neighbouring times, beyond its trend (correlation {alike:.2f})"
     if is_date and len(rows) >= 2 * count:
         share, z = explained(detrended(scores, times, 3), periods)
