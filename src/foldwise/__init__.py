@@ -10,6 +10,7 @@ from foldwise.core.version import __version__ as __version__
 
 _HOMES = {
     "core.errors": ["InputError"],
+    "learners.constant": ["ConstantClassifier", "ConstantRegressor"],
     "learners.linear.estimators": ["LinearRegression", "Ridge"],
     "learners.neighbours.estimators": ["KNeighborsClassifier", "KNeighborsRegressor"],
     "learners.trees.estimators": ["DecisionTreeClassifier", "DecisionTreeRegressor"],
@@ -19,13 +20,13 @@ _HOMES = {
     "selection.sweeping": ["plan", "sweep"],
     "store.archive": ["load", "save"],
     "study.fitting": ["fit_table"],
+    "study.result": ["Study"],
+    "tables.model": ["TableModel"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)
 
-if TYPE_CHECKING:
-    pass
-else:
+if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
         if name == "testing":

@@ -18,7 +18,7 @@ def save(tmp_path):
 
 @pytest.fixture
 def save_workbook(tmp_path):
-    """Write the smallest workbook that holds the sheets, each a list of rows or a dict of cells by address."""
+    """Write a bare workbook. Each sheet is a list of rows, or a dict of cells by address."""
 
     def cell(address, value):
         if isinstance(value, str):

@@ -57,6 +57,11 @@ def test_a_file_is_known_by_its_content(tmp_path, writer):
     np.testing.assert_array_equal(matrix(path), MATRIX)
 
 
+def test_json_lines_may_hold_the_nan_that_python_writes(save):
+    table = read_table(save('{"a": NaN, "b": "NaN, too"}\n{"a": 1.5, "b": "x", "c": -Infinity}\n'))
+    assert table.frame.rows() == [(None, "NaN, too", None), (1.5, "x", None)]
+
+
 def test_a_pandas_frame_needs_no_pyarrow():
     program = """
 import sys; sys.modules["pyarrow"] = None

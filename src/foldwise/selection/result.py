@@ -104,6 +104,10 @@ class SweepResult:
         labels, missing = self.classes[votes.argmax(axis=1)], np.isnan(votes[:, 0])
         return np.where(missing, np.array(None), labels) if missing.any() else labels
 
+    def estimate(self, candidate: Which | None = None) -> Estimate:
+        """One candidate's own score and interval, as if it had been the only one."""
+        return self.held_out.estimate(self.held_out.terms[self.number(candidate)])
+
     def leaderboard(self) -> "pl.DataFrame":
         """One row per candidate, best first, with its own score and interval."""
         import polars as pl
@@ -112,7 +116,7 @@ class SweepResult:
             np.argsort(self.held_out.risks, kind="stable").tolist(), key=lambda number: number != self.best
         )
         blueprints = [self.plan.blueprints[number] for number in order]
-        estimates = [self.held_out.estimate(self.held_out.terms[number]) for number in order]
+        estimates = [self.estimate(number) for number in order]
         return pl.DataFrame(
             {
                 "candidate": order,

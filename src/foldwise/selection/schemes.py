@@ -39,6 +39,8 @@ class Scheme:
 def make_scheme(cv: Any, sample: Sample, groups: Any, labels: Rows | None, seed: int = 0) -> Scheme:
     """`labels` are the classes' positions when the estimator is a classifier."""
     rows = len(sample)
+    if isinstance(cv, Scheme) and cv.rows == rows:
+        return cv
     if isinstance(cv, str):
         if cv not in ("loo", "time"):
             raise ParameterError(

@@ -32,7 +32,7 @@ def without(text: pl.Series, words: frozenset[str]) -> pl.Series:
 def loose_keys(text: pl.Series) -> pl.Series:
     """One key for the spellings that programs and typists swap: 'Yes' and 'YES.', '07' and '7.0'."""
     key = text.str.normalize("NFKC").str.to_lowercase().str.replace(r"([^.])\.$", "$1")
-    key = key.replace({"true": "1", "false": "0"})
+    key = key.replace({"true": "1", "false": "0"}).str.replace(r"^(-?\d+),(\d+)$", "$1.$2")
     return key.str.replace(r"^(-?)0*(\d+)(?:\.0*|(\.\d*[1-9])0*)?$", "${1}${2}${3}")
 
 

@@ -182,7 +182,7 @@ def _read_irregular(
             continue
         if any(cell.strip() for cell in row[width:]):
             raise InputError(
-                f"Line {line} of {name} has {len(row)} fields where the table has {counted(width, 'column')}. "
+                f"Line {line} of {name} has {len(row)} fields for {counted(width, 'column')}. "
                 f"Put quotes around any value that holds {dialect.separator!r}, such as a number with a "
                 "decimal comma, or export the file again."
             )

@@ -131,12 +131,12 @@ def _judge(cells: pl.Series, rows: _Sample) -> Entity | None:
     alike = share > 0.05 and z > 3
     coded = arbitrary and _are_codes(cells, values)
     crossed = arbitrary and alike and _is_crossed(codes, others, sizes)
-    in_blocks = np.count_nonzero(np.diff(codes)) < 1.2 * count
+    in_blocks = int(np.count_nonzero(np.diff(codes))) < 1.2 * count
     even = sizes.std() < 0.5 * sizes.mean()
 
     signs = [
         named and (fixed or z > 2.5),
-        measured and (in_blocks or len(fixed) >= 2),
+        measured and (in_blocks or len(fixed) >= 2 or (alike and even and count >= 20)),
         coded and fixed and (in_blocks or even),
         coded and alike and (in_blocks or (even and count >= 20 and share > 0.2)),
         crossed and (in_blocks or (count >= 20 and share > 0.5 and not is_number)),

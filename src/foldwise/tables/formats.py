@@ -10,7 +10,7 @@ import polars as pl
 from foldwise.core.errors import InputError
 from foldwise.tables import limits, tidy
 from foldwise.tables.delimited import Dialect
-from foldwise.tables.layout import HEAD_ROWS, Layout, find_layout
+from foldwise.tables.layout import HEAD_ROWS, Layout, Row, find_layout
 from foldwise.tables.schema import Schema
 from foldwise.tables.table import distinct_names, listing, name_key
 
@@ -36,24 +36,23 @@ def read_workbook(
         limits.check_limit(name, size, limits.MAX_WORKBOOK_BYTES, "bytes unpacked", "Save the sheet as CSV.")
     try:
         with path.open("rb") as file, calamine.CalamineWorkbook.from_filelike(file) as book:
-            if sheet is None:
-                visible = [
-                    s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible
-                ]
-                sheets = (book.get_sheet_by_name(title, load_merged_cells=False) for title in visible)
-                chosen = next((s for s in sheets if s.height > 1 and (like or s.width > 1)), None)
-                chosen = chosen or book.get_sheet_by_index(0, load_merged_cells=False)
-                if others := [title for title in visible if title != chosen.name]:
-                    notes.append(f"Read the sheet {chosen.name!r}. Use --sheet for {listing(others, 8)}.")
-            else:
-                chosen = book.get_sheet_by_name(
-                    _sheet_name(book.sheet_names, str(sheet), name), load_merged_cells=False
-                )
-            rows = [[_cell_text(cell) for cell in row] for row in chosen.to_python()]
+            titles = [s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible]
+            if sheet is not None:
+                titles = [_sheet_name(book.sheet_names, str(sheet), name)]
+            rows: list[Row] = []
+            for title in titles:  # a sheet of notes has one column or one row
+                cells = book.get_sheet_by_name(title, load_merged_cells=False)
+                is_table = cells.height > 1 and cells.width > 1
+                if is_table or not rows:
+                    chosen, rows = title, [[_cell_text(cell) for cell in row] for row in cells.to_python()]
+                if is_table:
+                    break
     except calamine.CalamineError as error:
         raise InputError(f"Cannot open the workbook {name}: {error}. Save it again, or as CSV.") from error
     layout = find_layout(rows[:HEAD_ROWS], name, like, notes)
-    if rows and len(rows[0]) > len(layout.names):  # cells to the right of the header
+    if others := [title for title in titles if title != chosen]:
+        notes.insert(0, f"Read the sheet {chosen!r}. Use --sheet for {listing(others, 8)}.")
+    if len(rows[0]) > len(layout.names):  # cells to the right of the header
         names = distinct_names(layout.names + [""] * (len(rows[0]) - len(layout.names)), notes)
         layout = Layout(names, layout.start, layout.unnamed.union(names[len(layout.names) :]))
     return tidy.from_rows(rows[layout.start :], layout.names), layout
@@ -100,13 +99,16 @@ def read_arff(data: bytes, name: str, notes: list[str]) -> tuple[pl.DataFrame, l
     return tidy.from_rows(rows, names), nominal
 
 
-def is_json(data: bytes) -> bool:
-    return re.match(rb'\s*(?:\[\s*)?\{\s*"', data) is not None
+def is_json(path: Path, data: bytes) -> bool:
+    named = path.suffix.lower() in (".json", ".jsonl", ".ndjson")
+    return named or re.match(rb'\s*(?:\[\s*)?\{\s*"', data) is not None
 
 
 def read_json(data: bytes, name: str) -> pl.DataFrame:
     """One object a line, or a list of objects."""
     read = pl.read_json if re.match(rb"\s*\[", data) else pl.read_ndjson
+    if b"NaN" in data or b"Infinity" in data:  # not JSON, but Python writes them
+        data = re.sub(rb'("(?:[^"\\]|\\.)*+")|-?Infinity|NaN', lambda found: found[1] or b"null", data)
     try:
         return read(io.BytesIO(data), infer_schema_length=None)
     except pl.exceptions.PolarsError as error:

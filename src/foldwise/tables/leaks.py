@@ -83,7 +83,8 @@ def _by_missingness(
     # One class that a blank gives away is enough.
     share = max(_held_out_share(one[:, None], filled.astype(np.float64)) for one in scores.T)
     if share >= 0.65:
-        return f"Whether {feature.column!r} is filled in gives {schema.target!r} away (correlation {share**0.5:.2f})"
+        strength = f"correlation {share**0.5:.2f}"
+        return f"Whether {feature.column!r} is filled in gives {schema.target!r} away ({strength})"
     if schema.classes is not None and count >= 0.05 * len(y) and y[filled].min() == y[filled].max():
         usual = float((y == y[filled][0]).mean())
         if usual < 0.9 and usual**count < 1e-12:
@@ -116,7 +117,7 @@ def _by_value(feature: Feature, values: Floats, y: Floats, scores: Floats, schem
 
 def _is_band_of(y: Floats, values: Floats, distinct: int) -> bool:
     order = np.lexsort((values, y))
-    return np.count_nonzero(np.diff(values[order])) == distinct - 1
+    return int(np.count_nonzero(np.diff(values[order]))) == distinct - 1
 
 
 def _smooth_share(scores: Floats, values: Floats, y: Floats) -> float:

@@ -67,7 +67,7 @@ def _read_file(
     data = read_text(path, name, notes)
     if re.match(rb"(?i)\s*<(?:!doctype|html|\?xml|table)\b", data):
         raise InputError(f"{name} is HTML or XML, such as a web page. Download or save the table as CSV.")
-    if formats.is_json(data):
+    if formats.is_json(path, data):
         return from_frame(formats.read_json(data, name), name, notes), ""
     if formats.is_arff(data):
         frame, nominal = formats.read_arff(data, name, notes)

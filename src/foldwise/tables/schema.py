@@ -74,8 +74,8 @@ class Schema:
         names = as_text(pl.Series(self.classes))
         codes = level_codes(cells, names.to_list())
         unknown = np.flatnonzero(codes == -1)
-        if len(unknown) and _bare(names).n_unique() == len(names):
-            codes[unknown] = level_codes(_bare(as_text(cells[unknown])), _bare(names).to_list())
+        if len(unknown):
+            codes[unknown] = level_codes(as_text(cells[unknown]).str.strip_chars("'\""), names.to_list())
             unknown = np.flatnonzero(codes == -1)
         if len(unknown):
             strange = as_text(cells[unknown]).unique(maintain_order=True).to_list()
@@ -134,11 +134,6 @@ class Schema:
                 f"{table.name} lacks {'a column' if len(absent) == 1 else 'columns'} that the model needs: "
                 f"{listing(absent, 8)}.{hint} Add what is missing, with empty cells for unknown values."
             )
-
-
-def _bare(labels: pl.Series) -> pl.Series:
-    """Labels without surrounding quotes, and with a decimal point."""
-    return labels.str.strip_chars("'\" ").str.replace(r"^(-?\d+),(\d+)$", "$1.$2")
 
 
 def _check(holds: bool, what: str) -> None:

@@ -60,7 +60,7 @@ class Table:
 
 
 def name_key(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def default_names(width: int) -> list[str]:

@@ -1,0 +1,74 @@
+"""Time foldwise and its peers side by side, and print a Markdown table.
+
+Arguments select the cases whose names hold one of them. `--ours` skips the peers, and `--memory` gives each
+case's peak memory in a process of its own.
+"""
+
+import resource
+import statistics
+import subprocess
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from typing import NamedTuple
+
+OURS = "foldwise"
+
+
+class Race(NamedTuple):
+    """Functions by name. `gap(ours, theirs)` says how far two of their answers are apart."""
+
+    contenders: dict[str, Callable]
+    gap: Callable
+    data_bytes: int = 0
+
+
+def measure(function):
+    """The median time and the answer. A run of over five seconds is its own warm-up."""
+    time.sleep(0.25)  # The last contender's idle threads spin for a while.
+    times = []
+    while len(times) < 4 or (sum(times[1:]) < 0.5 and len(times) < 200):
+        started = time.perf_counter()
+        answer = function()
+        times.append(time.perf_counter() - started)
+        if times[-1] > 5 and (len(times) > 1 or not getattr(function, "compiles", False)):
+            return times[-1], answer
+    return statistics.median(times[1:]), answer
+
+
+def duration(seconds):
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
+
+
+def compare(name, race, peers):
+    race.contenders[OURS]()
+    ours, answer = measure(race.contenders[OURS])
+    cells = []
+    for peer, function in race.contenders.items():
+        if peer != OURS and peers:
+            theirs, their_answer = measure(function)
+            gap = "" if their_answer is None else f", gap {race.gap(answer, their_answer):.0e}"
+            cells.append((theirs, f"{peer} {duration(theirs)} (**{theirs / ours:.1f}x**{gap})"))
+    print(f"| {name} | {duration(ours)} | {'; '.join(cell for _, cell in sorted(cells))} |", flush=True)
+
+
+def main(cases):
+    """`cases` maps each name to a function that makes its race."""
+    warnings.simplefilter("ignore")
+    words = [word for word in sys.argv[1:] if not word.startswith("--")]
+    if "--child" in sys.argv:
+        race = cases[words[0]]()
+        race.contenders[OURS]()
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        print(f"| {words[0]} | {race.data_bytes / 2**20:,.0f} MB | {peak:,.0f} MB |")
+        return
+    memory = "--memory" in sys.argv
+    print("| Case | Data | Peak of the process |" if memory else "| Case | foldwise | Peers, fastest first |")
+    print("|---|---|---|", flush=True)
+    for name, make in cases.items():
+        if any(word in name for word in words) if words else "ten times" not in name:
+            if memory:
+                subprocess.run([sys.executable, sys.argv[0], name, "--child"], check=True)
+            else:
+                compare(name, make(), "--ours" not in sys.argv)

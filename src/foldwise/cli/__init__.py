@@ -1,0 +1,15 @@
+"""The command line. It has no logic of its own, and imports the library only once a command runs."""
+
+import sys
+
+from foldwise.cli.commands import app
+from foldwise.cli.terminal import complain
+from foldwise.core.errors import InputError
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        complain(str(error))
+        sys.exit(2)

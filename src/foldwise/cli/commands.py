@@ -1,0 +1,153 @@
+"""The commands and their options."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+import foldwise
+from foldwise.cli import terminal
+from foldwise.core.errors import InputError
+
+if TYPE_CHECKING:
+    from foldwise.study.result import Study
+    from foldwise.tables.model import TableModel
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+File = Annotated[
+    Path, Argument(metavar="FILE", help="A table: CSV, TSV, Excel, Parquet, JSON lines or ARFF.")
+]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A model.fw that fit wrote, or its folder.")]
+Folder = Annotated[Path, Option(metavar="DIR", help="Where to write model.fw and summary.json.")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet, by name or number.")]
+Json = Annotated[bool, Option("--json", help="Print the summary as JSON, and nothing else.")]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"foldwise {foldwise.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _foldwise(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Which model to use for a table, how well it will do on new data, and what to change."""
+
+
+@app.command(epilog="Example: foldwise demo")
+def demo(out: Folder = Path("foldwise-demo")) -> None:
+    """Fit a real table: how far diabetes progressed in 442 patients."""
+    from foldwise.study.demo import TARGET, write_demo_table
+
+    table = write_demo_table(out)
+    _deliver(foldwise.fit_table(table, TARGET), table, out, as_json=False)
+
+
+@app.command(epilog="Example: foldwise fit houses.csv --target price")
+def fit(
+    file: File,
+    target: Annotated[str, Option(metavar="COL", help="The column to predict.")],
+    out: Folder = Path("foldwise-out"),
+    task: Annotated[
+        Literal["regression", "classification"] | None, Option(help="By default the target decides.")
+    ] = None,
+    metric: Annotated[
+        str | None, Option(metavar="NAME", help="By default rmse, or log_loss for classes.")
+    ] = None,
+    group: Annotated[
+        str | None, Option(metavar="COL|none", help="Rows with the same value share a fold.")
+    ] = None,
+    time: Annotated[
+        str | None, Option(metavar="COL|none", help="Train on the past, test on the future.")
+    ] = None,
+    drop: Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out. Repeatable.")] = None,
+    role: Annotated[
+        list[str] | None,
+        Option(metavar="COL=ROLE", help="Read a column as a number, category, date, text or id. Repeatable."),
+    ] = None,
+    sheet: Sheet = None,
+    seed: Annotated[int, Option(metavar="N", min=0, help="Of the folds.")] = 0,
+    jobs: Annotated[int | None, Option(metavar="N", help="Threads. By default one for each core.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Choose a model for one column of a table, and say how well it will do."""
+    if unclear := [given for given in role or [] if "=" not in given]:
+        raise InputError(f"--role takes COL=ROLE, such as zip=category. Got {unclear[0]!r}.")
+    if out.exists() and not out.is_dir():
+        raise InputError(f"--out names a folder, but {out} is a file.")
+    _keep_safe([file], [out / "model.fw", out / "summary.json"])
+    roles = dict(given.rpartition("=")[::2] for given in role or [])
+    study = foldwise.fit_table(
+        file,
+        target,
+        task=task,
+        metric=metric,
+        group=group,
+        time=time,
+        drop=drop or (),
+        roles=roles,
+        sheet=sheet,
+        seed=seed,
+        n_jobs=jobs,
+    )
+    _deliver(study, file, out, as_json)
+
+
+@app.command(epilog="Example: foldwise predict foldwise-out/model.fw new.csv --out predictions.csv")
+def predict(
+    model: Model,
+    file: File,
+    out: Annotated[
+        Path, Option(metavar="FILE", help="The CSV file to write, with a row for each of FILE's.")
+    ],
+    keep: Annotated[
+        list[str] | None, Option(metavar="COL", help="Copy a column into the output. Repeatable.")
+    ] = None,
+    sheet: Sheet = None,
+) -> None:
+    """Predict each row of a table with a saved model."""
+    from foldwise.tables.write import write_table
+
+    _keep_safe([file, _model_path(model)], [out])
+    fitted = _table_model(model)
+    table = fitted.read(file, sheet)
+    predictions = fitted.predict_table(table, keep or ())
+    write_table(predictions, out)
+    terminal.remark([*table.notes, *fitted.surprises(table)])
+    terminal.say(f"Wrote {predictions.height:,} prediction{'' if predictions.height == 1 else 's'} to {out}")
+
+
+def _model_path(path: Path) -> Path:
+    return path / "model.fw" if path.is_dir() else path
+
+
+def _table_model(path: Path) -> "TableModel":
+    from foldwise.tables.model import TableModel
+
+    model = foldwise.load(_model_path(path))
+    if not isinstance(model, TableModel):
+        raise InputError(f"{path} holds a {type(model).__name__}, which takes arrays. Use it from Python.")
+    return model
+
+
+def _keep_safe(inputs: list[Path], outputs: list[Path]) -> None:
+    for given in inputs:
+        if given.exists() and any(path.exists() and path.samefile(given) for path in outputs):
+            raise InputError(f"The output would overwrite {given}. Choose another --out.")
+
+
+def _deliver(study: "Study", file: Path, out: Path, as_json: bool) -> None:
+    written = study.save(out)
+    if as_json:
+        json.dump(study.summary(), sys.stdout, indent=2)
+        print()
+    else:
+        terminal.show_study(study, file, written)

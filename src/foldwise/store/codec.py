@@ -1,0 +1,138 @@
+"""Models as JSON values and a list of arrays, and back. Only the classes named here can be either."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, PolynomialFeatures, RobustScaler, StandardScaler
+from sklearn.utils.validation import check_is_fitted
+
+from foldwise.core.arrays import Array
+from foldwise.core.errors import InputError
+from foldwise.core.learner import Learner, require
+from foldwise.learners.trees.tree import Tree
+from foldwise.stats.intervals import Estimate
+from foldwise.tables.encoder import Encoder
+from foldwise.tables.model import Margin, TableModel
+from foldwise.tables.schema import Schema
+
+_RECORDS: list[Any] = [Estimate, Margin, TableModel, Tree]
+# Of scikit-learn's, only steps whose whole state is documented attributes, which later versions will keep.
+_STEPS = [Encoder, MaxAbsScaler, MinMaxScaler, PolynomialFeatures, RobustScaler, StandardScaler]
+_WIDEST_TERMS = 10**7
+
+
+def _estimator_named(name: str) -> Any:
+    package = import_module("foldwise")
+    found = getattr(package, name) if name in package.__all__ else None
+    if isinstance(found, type) and issubclass(found, Learner):
+        return found
+    return next((step for step in _STEPS if step.__name__ == name), None)
+
+
+def _is_fitted_attribute(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("_")
+
+
+def encode(value: Any, arrays: list[Array]) -> Any:
+    """A JSON value. Arrays are appended to `arrays`, and named by their place in it."""
+
+    def each_of(values: dict[str, Any]) -> dict[str, Any]:
+        return {name: encode(one, arrays) for name, one in values.items()}
+
+    kind = type(value)
+    if isinstance(value, np.generic) and value.dtype.kind in "biufU":
+        return encode(value.item(), arrays)
+    if kind is float and not math.isfinite(value):
+        return {"type": "float", "value": str(value)}
+    if value is None or kind in (bool, int, float, str):
+        return value
+    if kind is list:
+        return [encode(item, arrays) for item in value]
+    if kind in (tuple, range, dict):
+        items = [list(pair) for pair in value.items()] if kind is dict else list(value)
+        return {"type": "dict" if kind is dict else "tuple", "items": encode(items, arrays)}
+    if kind is np.ndarray and value.dtype == object and value.ndim == 1:
+        return {"type": "objects", "items": encode(value.tolist(), arrays)}
+    if kind is np.ndarray and not value.dtype.hasobject:
+        arrays.append(value)
+        return {"type": "array", "number": len(arrays) - 1}
+    if kind is Schema:
+        return {"type": "Schema", "schema": value.to_json()}
+    if kind is Pipeline:
+        return {"type": "Pipeline", "steps": encode([list(step) for step in value.steps], arrays)}
+    if kind in _RECORDS:
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return {"type": kind.__name__, "fields": each_of(fields)}
+    if _estimator_named(kind.__name__) is kind:
+        check_is_fitted(value)
+        state = {name: one for name, one in vars(value).items() if _is_fitted_attribute(name)}
+        return {
+            "type": kind.__name__,
+            "params": each_of(value.get_params(deep=False)),
+            "state": each_of(state),
+        }
+    way_out = (
+        "Save its best_estimator_." if hasattr(value, "best_estimator_") else "Use pickle for such models."
+    )
+    raise InputError(
+        f"Cannot save a {kind.__module__}.{kind.__qualname__}: a model file holds foldwise's learners and "
+        f"table models, pipelines, scalers and polynomial terms. {way_out}"
+    )
+
+
+def decode(stored: Any, array: Callable[[int], Array]) -> Any:
+    """The inverse of `encode`. It checks what it builds, and raises on anything that does not fit."""
+
+    def each_of(values: dict[str, Any]) -> dict[str, Any]:
+        return {name: decode(one, array) for name, one in values.items()}
+
+    if isinstance(stored, list):
+        return [decode(item, array) for item in stored]
+    if not isinstance(stored, dict):
+        return stored
+    match stored["type"]:
+        case "float":
+            return float(stored["value"])
+        case "tuple":
+            return tuple(decode(stored["items"], array))
+        case "dict":
+            return dict(decode(stored["items"], array))
+        case "objects":
+            return np.fromiter(decode(stored["items"], array), object)
+        case "array":
+            return array(stored["number"])
+        case "Schema":
+            return Schema.from_json(stored["schema"])
+        case "Pipeline":
+            return Pipeline([(name, step) for name, step in decode(stored["steps"], array)])
+    for kind in _RECORDS:
+        if kind.__name__ == stored["type"]:
+            record = kind(**each_of(stored["fields"]))
+            getattr(record, "check", lambda: None)()
+            return record
+    kind = _estimator_named(stored["type"])
+    require(kind is not None, f"it holds a {stored['type']!r}, which this version of foldwise does not know")
+    return _restored(kind(**each_of(stored["params"])), each_of(stored["state"]))
+
+
+def _restored(estimator: Any, state: dict[str, Any]) -> Any:
+    require(
+        all(map(_is_fitted_attribute, state)) and type(state["n_features_in_"]) is int, "a state is not one"
+    )
+    if type(estimator) is PolynomialFeatures:
+        require(
+            0 < state["n_features_in_"] <= _WIDEST_TERMS and np.max(estimator.degree) <= 100, "too many terms"
+        )
+        estimator.fit(np.zeros((1, state["n_features_in_"])))
+        require(
+            estimator.n_output_features_ == state["n_output_features_"] <= _WIDEST_TERMS, "the terms differ"
+        )
+    vars(estimator).update(state)
+    for check in ("check_parameters", "check_fitted_state"):
+        getattr(estimator, check, lambda: None)()
+    return estimator

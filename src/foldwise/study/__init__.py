@@ -1,0 +1,1 @@
+"""The main job in order: read, plan folds, sweep the portfolio, diagnose, deliver."""

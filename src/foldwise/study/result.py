@@ -1,0 +1,112 @@
+"""What `fit_table` found, and its files."""
+
+import json
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from foldwise.core.files import replacing
+from foldwise.core.version import __version__
+from foldwise.selection.result import SweepResult
+from foldwise.stats.intervals import Estimate
+from foldwise.store.archive import save
+from foldwise.study.findings import Finding, WithoutLeaks
+from foldwise.study.portfolio import BASELINE, Choice, choice_of
+from foldwise.tables.model import TableModel
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study:
+    model: TableModel
+    sweep: SweepResult
+    """Every candidate's held-out results, over the rows that have a target."""
+    rows: int
+    fold_column: str | None
+    columns: Mapping[str, str]
+    """How each column was read."""
+    findings: Sequence[Finding]
+    without_leaks: WithoutLeaks | None
+    notes: Sequence[str]
+    """What was assumed or left out on the way."""
+    seed: int
+
+    @property
+    def task(self) -> str:
+        return self.model.schema.task
+
+    @property
+    def metric(self) -> str:
+        return self.model.metric
+
+    @property
+    def estimate(self) -> Estimate:
+        """The metric to expect of `model` on new data."""
+        return self.model.estimate
+
+    @property
+    def baseline(self) -> Estimate:
+        """The same for predicting a constant."""
+        return self.sweep.estimate(BASELINE)
+
+    @property
+    def best(self) -> Choice:
+        return choice_of(self.sweep.best_params)
+
+    @cached_property
+    def _ranking(self) -> list[tuple[Choice, dict[str, Any]]]:
+        board = self.sweep.leaderboard().drop("model", "params").to_dicts()
+        return [(choice_of(self.sweep.candidates[row["candidate"]]), row) for row in board]
+
+    def leaderboard(self) -> pl.DataFrame:
+        """One row per candidate, best first."""
+        return pl.DataFrame(
+            [{"model": choice.model, "params": choice.settings, **row} for choice, row in self._ranking]
+        )
+
+    def summary(self) -> dict[str, Any]:
+        """What `summary.json` holds. A number that is not finite is None."""
+        scheme = self.sweep.plan.scheme
+        summary = {
+            "task": self.task,
+            "target": self.model.schema.target,
+            "metric": self.metric,
+            "rows": self.rows,
+            "estimate": asdict(self.estimate),
+            "baseline": asdict(self.baseline),
+            "without_leaks": self.without_leaks and asdict(self.without_leaks),
+            "best": self.best._asdict(),
+            "leaderboard": [choice._asdict() | row for choice, row in self._ranking],
+            "folds": {"kind": scheme.kind, "column": self.fold_column, "count": len(scheme)},
+            "columns": dict(self.columns),
+            "findings": [asdict(finding) for finding in self.findings],
+            "notes": self.notes,
+            "plan": repr(self.sweep.plan).splitlines(),
+            "seed": self.seed,
+            "version": __version__,
+        }
+        return _plain(summary)  # type: ignore[no-any-return]
+
+    def save(self, folder: str | os.PathLike[str]) -> list[Path]:
+        """Write `model.fw` and `summary.json`. If either fails, an earlier pair stays as it was."""
+        model, summary = Path(folder, "model.fw"), Path(folder, "summary.json")
+        with replacing(summary) as draft:
+            draft.write_text(json.dumps(self.summary(), indent=2, allow_nan=False) + "\n", encoding="utf-8")
+            save(self.model, model)
+        return [model, summary]
+
+    def __repr__(self) -> str:
+        return f"{self.best}\n{self.metric} on new data: {self.estimate!r}\nbaseline: {self.baseline!r}"
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

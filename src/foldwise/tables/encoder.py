@@ -1,0 +1,63 @@
+"""Turn a table's matrix into what linear models and distances need. It is fitted inside each fold."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from foldwise.core.arrays import Floats
+from foldwise.core.learner import require, require_array
+
+_MOST_LEVELS = 50
+_MOST_INDICATORS = 2_000
+
+
+class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Numbers are standardized, with the mean for a missing one. Then come indicator columns: one for each
+    column that has missing values, and one for each of a category's commonest levels.
+
+    Indicator i is whether column `flagged_[i]` equals `levels_[i]`, where NaN stands for missing.
+    """
+
+    def __init__(self, categorical: Sequence[int] = ()) -> None:
+        self.categorical = categorical
+
+    def fit(self, X: Floats, y: Any = None) -> Self:
+        self.n_features_in_ = X.shape[1]
+        self.numbers_ = np.setdiff1d(np.arange(X.shape[1]), np.array(self.categorical, np.intp))
+        self.mean_, self.scale_ = np.zeros(len(self.numbers_)), np.ones(len(self.numbers_))
+        missing = np.isnan(X)
+        for position, column in enumerate(self.numbers_):
+            values = X[~missing[:, column], column]
+            if len(values):
+                offsets = values - values[0]
+                self.mean_[position], self.scale_[position] = (
+                    values[0] + offsets.mean(),
+                    offsets.std() or np.inf,
+                )
+        flags = [(column, np.nan) for column in np.flatnonzero(missing.any(axis=0))]
+        most = int(np.clip(_MOST_INDICATORS // max(len(self.categorical), 1), 2, _MOST_LEVELS))
+        for column in self.categorical:
+            levels, counts = np.unique(X[~missing[:, column], column], return_counts=True)
+            flags += [(column, level) for level in np.sort(levels[np.argsort(-counts, kind="stable")[:most]])]
+        self.flagged_ = np.array([column for column, _ in flags], np.intp)
+        self.levels_ = np.array([level for _, level in flags], np.float64)
+        return self
+
+    def transform(self, X: Floats) -> Floats:
+        encoded = np.empty((len(X), len(self.numbers_) + len(self.flagged_)))
+        numbers, flagged = encoded[:, : len(self.numbers_)], X[:, self.flagged_]
+        np.divide(X[:, self.numbers_] - self.mean_, self.scale_, out=numbers)
+        numbers[np.isnan(numbers)] = 0.0
+        encoded[:, len(self.numbers_) :] = (flagged == self.levels_) | (
+            np.isnan(flagged) & np.isnan(self.levels_)
+        )
+        return encoded
+
+    def check_fitted_state(self) -> None:
+        for columns, *values in ((self.numbers_, self.mean_, self.scale_), (self.flagged_, self.levels_)):
+            require_array(columns, np.intp, len(columns))
+            require(((columns >= 0) & (columns < self.n_features_in_)).all(), "the encoder names no column")
+            for array in values:
+                require_array(array, np.float64, len(columns))
