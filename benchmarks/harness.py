@@ -25,14 +25,14 @@ class Race(NamedTuple):
 
 
 def measure(function):
-    """The median time and the answer. A run of over five seconds is its own warm-up."""
+    """The median time and the answer. A run of over five seconds needs no warm-up, and is not repeated."""
     time.sleep(0.25)  # The last contender's idle threads spin for a while.
     times = []
     while len(times) < 4 or (sum(times[1:]) < 0.5 and len(times) < 200):
         started = time.perf_counter()
         answer = function()
         times.append(time.perf_counter() - started)
-        if times[-1] > 5 and (len(times) > 1 or not getattr(function, "compiles", False)):
+        if times[-1] > 5:
             return times[-1], answer
     return statistics.median(times[1:]), answer
 

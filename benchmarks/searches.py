@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 import foldwise as fw
 
 ALPHAS = np.logspace(-3, 3, 20)
+TWINS = dict(sklearn.utils.all_estimators())
 
 
 def search(learner, grid, folds, data, scaled=False, **settings):
@@ -25,14 +26,11 @@ def search(learner, grid, folds, data, scaled=False, **settings):
         return make_pipeline(StandardScaler(), kind(**settings)) if scaled else kind(**settings)
 
     def theirs():
-        twin = dict(sklearn.utils.all_estimators())[learner] if not twins else twins[0]
-        twins[:] = [twin]
-        return GridSearchCV(model(twin), grid, cv=cv, n_jobs=2).fit(X, y).best_score_
+        return GridSearchCV(model(TWINS[learner]), grid, cv=cv, n_jobs=2).fit(X, y).best_score_
 
     def swept(nested):
         fw.sweep(model(getattr(fw, learner)), grid, X, y, cv=cv, nested=nested, progress=False)
 
-    twins = []
     contenders = {
         OURS: lambda: fw.GridSearchCV(model(getattr(fw, learner)), grid, cv=cv).fit(X, y).best_score_,
         "GridSearchCV": theirs,

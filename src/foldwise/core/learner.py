@@ -32,7 +32,7 @@ class Learner(BaseEstimator):  # type: ignore[misc]
 
     def _keep(self, arguments: Mapping[str, Any]) -> None:
         """Store a constructor's arguments as they are, as scikit-learn asks."""
-        vars(self).update({name: arguments[name] for name in self.rules})
+        self.__dict__.update({name: arguments[name] for name in self.rules})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on all rows. A weight of zero equals a removed row, and a weight of two a repeated one."""
@@ -46,7 +46,7 @@ class Learner(BaseEstimator):  # type: ignore[misc]
             warnings.warn(self._not_converged(fitted), ConvergenceWarning, stacklevel=2)
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        vars(self).update(vars(fitted))
+        self.__dict__.update(vars(fitted))
         return self
 
     def _not_converged(self, fitted: Self) -> str:
@@ -59,7 +59,7 @@ class Learner(BaseEstimator):  # type: ignore[misc]
     def with_values(self, **values: Any) -> Self:
         """An unfitted shallow copy with some attributes set: `clone` costs more than a small fit."""
         copy = object.__new__(type(self))
-        vars(copy).update({name: value for name, value in vars(self).items() if name[-1] != "_"}, **values)
+        copy.__dict__ = {name: value for name, value in vars(self).items() if name[-1] != "_"} | values
         return copy
 
     def fitted(self, data: Data, **attributes: Any) -> Self:

@@ -12,7 +12,7 @@ from foldwise.core.errors import ParameterError
 
 @dataclass(frozen=True)
 class Rule:
-    accepts: Callable[[Any], bool]
+    accepts: Callable[[Any], Any]
     words: str
 
     def __or__(self, other: "Rule") -> "Rule":

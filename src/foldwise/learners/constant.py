@@ -66,6 +66,11 @@ class ConstantRegressor(RegressorMixin, Learner):  # type: ignore[misc]
     def check_fitted_state(self) -> None:
         require_array(np.array(self.constant_), np.float64)
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True
+        return tags
+
 
 class ConstantClassifier(ClassifierMixin, Learner):  # type: ignore[misc]
     """Predicts each class's share of the training rows."""
@@ -83,3 +88,8 @@ class ConstantClassifier(ClassifierMixin, Learner):  # type: ignore[misc]
 
     def check_fitted_state(self) -> None:
         require_array(self.class_prior_, np.float64, len(self.classes_))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True
+        return tags

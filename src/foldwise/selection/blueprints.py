@@ -21,7 +21,7 @@ from foldwise.core.learner import Learner
 def key_of(value: Any) -> Hashable:
     """Equal for values that are surely the same setting. 1 and 1.0 are not: one is a count, one a share."""
     if value is None or isinstance(value, (str, int, float, np.generic)):
-        return type(value), value
+        return id(type(value)), value
     return id(value)
 
 

@@ -20,7 +20,7 @@ from foldwise.selection.folds import Split
 from foldwise.selection.plans import Plan
 from foldwise.selection.progress import Progress
 from foldwise.selection.rounds import is_a_set, rounds
-from foldwise.selection.sample import Sample
+from foldwise.selection.sample import Sample, guarded
 from foldwise.selection.stages import Preparation, Stage, is_pairwise
 from foldwise.selection.tasks import Job, Report
 
@@ -69,7 +69,7 @@ class Engine:
                     ]
                     if all(predictions is not None for predictions in found):
                         self._waiting = [other for other in self._waiting if other is not work]
-                        yield from zip(paths, found, strict=True)  # type: ignore[misc]
+                        yield from zip(paths, found, strict=True)
 
     def run(self, job: Job, get_splits: Callable[[], Sequence[Split]]) -> list[Report]:
         if not self._waiting:
@@ -140,12 +140,13 @@ class Engine:
             if work.weighted and sample.weight is not None
             else {}
         )
-        model.fit(*((sample.X,) if sample.y is None else (sample.X, sample.y)), **{**weight, **sample.params})
+        arguments = (guarded(sample.X),) if sample.y is None else (guarded(sample.X), sample.y)
+        model.fit(*arguments, **{**weight, **sample.params})
         return model
 
 
 def troubles(plan: Plan, reports: Sequence[Report]) -> dict[int, str]:
-    """Warn of candidates that failed or did not converge, and return a note for each. All failing is an error."""
+    """Warn of candidates that failed or did not converge, with a note for each. If all failed, raise."""
     errors = {number: report.error for report in reports if report.error for number in report.candidates}
     slow = {number for report in reports for number in report.unconverged}
     if len(errors) == len(plan.blueprints) and all(report.error for report in reports):

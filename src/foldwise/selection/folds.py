@@ -1,4 +1,4 @@
-"""Our own ways to deal rows into folds. Both are scikit-learn splitters, and keep copies of a row together."""
+"""Our ways to deal rows into folds. Both are scikit-learn splitters, and keep copies of a row together."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Include the choice of a winner in the estimate: each held-out row is scored by a choice that did not see it.
+"""Include the choice in the estimate: each held-out row is scored by a choice that did not see it.
 
 With a few folds, the model trained without folds i and j is an inner model of both, so five folds need ten
 more fits and not twenty. Folds in time order choose on the earlier folds. Any other scheme chooses on the

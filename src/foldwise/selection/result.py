@@ -91,7 +91,7 @@ class SweepResult:
     def predictions(self, candidate: Which | None = None) -> Array:
         """Each row's held-out prediction, as the metric used it: values, labels, or a column for each class.
 
-        A row held out several times has the mean, or the commonest label. One never held out has NaN, or None.
+        A row held out several times has the mean, or the commonest label. One never held out has NaN or None.
         """
         held, number = self.held_out, self.number(candidate)
         if held.failed[number]:
@@ -130,7 +130,7 @@ class SweepResult:
     def __repr__(self) -> str:
         winner = self.plan.blueprints[self.best]
         return (
-            f"Best of {len(self.plan.blueprints)}: {type(winner.learner).__name__} {_in_words(winner.params)}\n"
+            f"Best of {len(self.candidates)}: {type(winner.learner).__name__} {_in_words(winner.params)}\n"
             f"{self.metric} on new data: {self.generalization!r}"
         )
 

@@ -54,7 +54,7 @@ def _refined(block_of: Rows, sizes: Rows, split: Split) -> tuple[Rows, Rows]:
 
 def _round(splits: Sequence[Split], numbers: list[int], block_of: Rows, count: int) -> Round:
     def blocks_in(rows: Rows) -> list[int]:
-        return np.flatnonzero(np.bincount(block_of[rows])).tolist()  # type: ignore[no-any-return]
+        return np.flatnonzero(np.bincount(block_of[rows])).tolist()
 
     uses = []
     for split in (splits[number] for number in numbers):

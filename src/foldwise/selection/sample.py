@@ -49,9 +49,8 @@ class Sample:
 
     def rows(self, rows: Rows) -> "Sample":
         def is_per_row(value: Any) -> bool:
-            return (isinstance(value, (list, tuple)) or getattr(value, "shape", ())) and count_rows(
-                value
-            ) == len(self)  # type: ignore[return-value]
+            has_rows = isinstance(value, (list, tuple)) or len(getattr(value, "shape", ())) > 0
+            return has_rows and count_rows(value) == len(self)
 
         params = {
             name: take(value, rows) if is_per_row(value) else value for name, value in self.params.items()

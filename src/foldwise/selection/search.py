@@ -35,7 +35,7 @@ _RULES = {
 
 
 class GridSearchCV(model_selection.GridSearchCV):  # type: ignore[misc]
-    """scikit-learn's grid search, with its parameters and attributes, sharing work across folds and candidates.
+    """scikit-learn's grid search, sharing work across folds and candidates.
 
     An integer `cv` shuffles with a fixed seed, respects `groups` and keeps copies of a row together.
     `n_jobs` counts threads, and None is one for each core. `plan_` says what was shared.
@@ -76,8 +76,8 @@ class GridSearchCV(model_selection.GridSearchCV):  # type: ignore[misc]
     def _check_refit_names(self, names: list[str]) -> None:
         if self.refit is not False and not callable(self.refit) and self.refit not in names:
             raise ParameterError(
-                "For multi-metric scoring, the parameter refit must be set to a scorer key, a callable or False. "
-                f"{self.refit!r} was passed, and the keys are {names}."
+                "For multi-metric scoring, the parameter refit must be set to a scorer key, a callable or "
+                f"False. {self.refit!r} was passed, and the keys are {names}."
             )
 
     def _choose(self, results: dict[str, Any]) -> None:
@@ -106,14 +106,13 @@ class GridSearchCV(model_selection.GridSearchCV):  # type: ignore[misc]
         groups, weight = params.pop("groups", None), params.pop("sample_weight", None)
         sample, blueprints = Sample.of(X, y, weight, params), make_blueprints(self.estimator, self.param_grid)
         scored, truth = sample if weighs_scores else replace(sample, weight=None), None
-        with suppress(
-            ValueError, TypeError
-        ):  # Other kinds of target are for the estimator and scorer to judge.
+        # Other kinds of target are for the estimator and scorer to judge.
+        with suppress(ValueError, TypeError):
             truth = Truth.of(scored, blueprints)
         plan = Plan(
             blueprints,
             arrange(blueprints, sample),
-            make_scheme(self.cv, sample, groups, truth and truth.labels),
+            make_scheme(self.cv, sample, groups, truth.labels if truth else None),
         )
         if weight is not None and (unweighted := [work for _, work in plan.root.walk() if not work.weighted]):
             raise ParameterError(f"{type(unweighted[0].learner).__name__}.fit takes no sample_weight.")
@@ -166,7 +165,7 @@ def cross_val_score(
     pre_dispatch: str = "2*n_jobs",
     error_score: Any = float("nan"),
 ) -> Floats:
-    """One estimator's score on each fold, as scikit-learn's function gives it. See `GridSearchCV` for `cv`."""
+    """One estimator's score on each fold, as in scikit-learn. See `GridSearchCV` for `cv`."""
     (rules.NONE | rules.instance(str, "a name") | rules.Rule(callable, "a function")).check(
         "cross_val_score", "scoring", scoring
     )

@@ -78,7 +78,7 @@ def is_pairwise(work: Stage | Preparation) -> bool:
 
 
 @cache
-def _takes_weights(kind: type[Any]) -> bool:
+def _takes_weights(kind: Any) -> bool:
     parameters = inspect.signature(kind.fit).parameters
     return "sample_weight" in parameters or any(one.kind is one.VAR_KEYWORD for one in parameters.values())
 
@@ -86,7 +86,7 @@ def _takes_weights(kind: type[Any]) -> bool:
 def _family_of(learner: Any, fit_params: dict[str, Any]) -> Family[Any]:
     # A subclass may have changed `fit` or `predict`, so it shares work only if it names a family itself.
     family = vars(type(learner)).get("family")
-    understood = {"sample_weight"} if _takes_weights(type(learner)) else set()
+    understood = {"sample_weight"} if _takes_weights(learner.__class__) else set()
     if not isinstance(family, Family) or not fit_params.keys() <= understood:
         return _REFIT
     try:
@@ -114,7 +114,7 @@ def arrange(blueprints: Sequence[Blueprint], sample: Sample) -> Stage:
         candidate = Candidate(learner, tuple(before[fitted:]))
         shared_key, path_key = (number, None) if family is _REFIT else _keys(family, candidate)
         preparation = stage.preparations.setdefault(
-            (prefix, shared_key), Preparation(family, prefix, _takes_weights(type(learner)))
+            (prefix, shared_key), Preparation(family, prefix, _takes_weights(learner.__class__))
         )
         preparation.members[number] = candidate
         preparation.paths.setdefault(path_key, []).append(number)
@@ -126,4 +126,4 @@ def _keys(family: Family[Any], candidate: Candidate) -> tuple[Hashable, Hashable
     names = getattr(learner, "rules", None) or learner.get_params(deep=False)
     prepared = tuple(key_of(getattr(learner, name)) for name in names if name in family.prepared_parameters)
     solved = tuple(key_of(getattr(learner, name)) for name in names if name not in family.path_parameters)
-    return (type(learner), family.absorbed_key(candidate.absorbed), prepared), solved
+    return (learner.__class__, family.absorbed_key(candidate.absorbed), prepared), solved

@@ -46,7 +46,7 @@ def sweep(
     Args:
         estimator: Any scikit-learn estimator or pipeline.
         grid: A scikit-learn parameter grid: a dict of lists, or a list of those.
-        cv: A number of folds, a share for one validation split, "loo", "time", a splitter or a list of splits.
+        cv: A number of folds, a share to validate on, "loo", "time", a splitter or a list of splits.
         metric: A metric's name, or a function (y_true, y_pred) that returns each row's loss.
         groups: Rows of one group share a fold, and count as one draw in intervals.
         sample_weight: Passed to the last step's `fit`, and used in the metric.
@@ -119,7 +119,7 @@ def _metric(given: Any, truth: Truth, blueprints: Sequence[Blueprint]) -> Metric
     if without := lacking(metric):
         way_out = "Pass y." if truth.task == "density" else "Choose another metric."
         raise ParameterError(
-            f"The metric {metric.name} needs {metric.response}, which {type(without[0]).__name__} lacks. {way_out}"
+            f"{metric.name} needs {metric.response}, which {type(without[0]).__name__} lacks. {way_out}"
         )
     return metric
 
@@ -160,7 +160,8 @@ def _cross_validate(
     reports = engine.run(
         Job(engine.sample, order.blueprints, _Keep(metric, truth, pairs)), lambda: nesting().splits
     )
-    failed, inner = np.zeros(count, bool), {}
+    failed = np.zeros(count, bool)
+    inner: dict[tuple[int, int], Floats] = {}
     for report in reports:
         folds = nesting().folds[report.split]
         if len(folds) == 2:

@@ -75,7 +75,7 @@ class Report(NamedTuple):
 
 
 class _Part(NamedTuple):
-    """Rows to score. `X` is what the steps so far have made of them, or None if the path's data holds them."""
+    """Rows to score. `X` is what the steps so far have made of them, or None if the path holds them."""
 
     rows: Rows
     raw: Callable[[], Any]

@@ -25,12 +25,12 @@ def estimate(metric: Metric, terms: Floats, weight: Floats, cluster: Rows) -> Es
     """The weighted mean of the terms, as the metric. Rows of one `cluster` count as one draw."""
     share = weight / weight.sum()
     risk = float(np.clip(terms @ share, *metric.limits))
-    draws = np.count_nonzero(np.bincount(cluster, share))
+    draws = int(np.count_nonzero(np.bincount(cluster, share)))
     if draws < 2 or not np.isfinite(risk):
         low, high = metric.limits if np.isfinite(risk) else (risk, risk)
     else:
         pulls = np.bincount(cluster, share * (terms - risk))
-        low, high = _bounds(risk, pulls @ pulls * draws / (draws - 1), draws, metric.limits)
+        low, high = _bounds(risk, float(pulls @ pulls) * draws / (draws - 1), draws, metric.limits)
     ends = sorted(float(metric.value(end)) for end in (low, high))
     return Estimate(float(metric.value(risk)), *ends)
 

@@ -19,7 +19,7 @@ FORMAT = 1
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Save a table model, or a fitted foldwise learner or a pipeline that ends in one. The write is atomic."""
+    """Save a table model, a fitted foldwise learner or a pipeline that ends in one. The write is atomic."""
     arrays: list[Array] = []
     document = {"format": FORMAT, "written_by": f"foldwise {__version__}", "model": encode(model, arrays)}
     require_model(model)

@@ -22,7 +22,8 @@ from foldwise.tables.schema import Schema
 
 _RECORDS: list[Any] = [Estimate, Margin, TableModel, Tree]
 # Of scikit-learn's, only steps whose whole state is documented attributes, which later versions will keep.
-_STEPS = [Encoder, MaxAbsScaler, MinMaxScaler, PolynomialFeatures, RobustScaler, StandardScaler]
+_SCALERS = [MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler]
+_STEPS = [Encoder, PolynomialFeatures, *_SCALERS]
 _WIDEST_TERMS = 10**7
 
 
@@ -132,6 +133,9 @@ def _restored(estimator: Any, state: dict[str, Any]) -> Any:
         require(
             estimator.n_output_features_ == state["n_output_features_"] <= _WIDEST_TERMS, "the terms differ"
         )
+    elif type(estimator) in _SCALERS:
+        shapes = {np.shape(value) for value in state.values() if isinstance(value, np.ndarray)}
+        require(shapes <= {(state["n_features_in_"],)}, "a scaler is for other columns")
     vars(estimator).update(state)
     for check in ("check_parameters", "check_fitted_state"):
         getattr(estimator, check, lambda: None)()

@@ -11,7 +11,7 @@ TARGET = "progression"
 
 
 def write_demo_table(folder: Path) -> Path:
-    """scikit-learn's copy of the diabetes data of Efron, Hastie, Johnstone and Tibshirani (2004), unscaled."""
+    """scikit-learn's copy of the diabetes data of Efron, Hastie, Johnstone and Tibshirani (2004)."""
     data, path = load_diabetes(scaled=False), folder / "diabetes.csv"
     write_table(
         pl.DataFrame(data.data, list(data.feature_names)).with_columns(**{TARGET: pl.Series(data.target)}),

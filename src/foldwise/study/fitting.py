@@ -92,7 +92,9 @@ def fit_table(
         categorical = [
             position for position, feature in enumerate(schema.features) if feature.levels is not None
         ]
-        margin = None if schema.classes else margin_for(X, y, found.predictions(), categorical, seed)
+        margin = (
+            None if schema.classes else margin_for(X, labels[rows], found.predictions(), categorical, seed)
+        )
 
     grouped_by = structure.column if structure.kind == "grouped" else None
     ranges = np.column_stack([np.fmin.reduce(X), np.fmax.reduce(X)])
@@ -176,8 +178,8 @@ def _fold_findings(structure: Structure, scheme: Scheme) -> list[Finding]:
         )
     if scheme.copies:
         message = (
-            f"{counted(scheme.copies, 'row')} of {scheme.rows:,} repeat another row exactly. Copies share a fold, so "
-            "that no model is tested on a row that it was trained on."
+            f"{counted(scheme.copies, 'row')} of {scheme.rows:,} repeat another row exactly. Copies share a "
+            "fold, so that no model is tested on a row that it was trained on."
         )
         findings.append(Finding("duplicates", (), message))
     return findings

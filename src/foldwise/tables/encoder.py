@@ -36,7 +36,7 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                     values[0] + offsets.mean(),
                     offsets.std() or np.inf,
                 )
-        flags = [(column, np.nan) for column in np.flatnonzero(missing.any(axis=0))]
+        flags = [(column, np.nan) for column in np.flatnonzero(missing.any(axis=0)).tolist()]
         most = int(np.clip(_MOST_INDICATORS // max(len(self.categorical), 1), 2, _MOST_LEVELS))
         for column in self.categorical:
             levels, counts = np.unique(X[~missing[:, column], column], return_counts=True)

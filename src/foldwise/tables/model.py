@@ -18,7 +18,7 @@ from foldwise.tables.table import counted
 
 @dataclass(frozen=True, eq=False)
 class Margin:
-    """A 90% prediction interval is the prediction +- factor x max(spread.predict([x, prediction]), floor)^2."""
+    """A 90% interval is the prediction +- factor x max(spread.predict([x, prediction]), floor)^2."""
 
     spread: Any
     floor: float
@@ -94,7 +94,7 @@ class TableModel:
         return pl.DataFrame({"prediction": labels, **{f"p_{label}": column for label, column in shares}})
 
     def surprises(self, source: Any) -> list[str]:
-        """Sentences on inputs that are unlike the training data: unseen categories, and numbers far outside it."""
+        """Sentences on unseen categories, and on numbers far outside the training data."""
         table = self.read(source)
         sentences = self.schema.surprises(table)
         for feature, values, (low, high) in zip(
@@ -104,7 +104,8 @@ class TableModel:
             if len(far) and feature.levels is None:
                 sentences.append(
                     f"{feature.name!r} lies far outside its training range, {low:.6g} to {high:.6g}, in "
-                    f"{counted(len(far), 'row')}, first in row {far[0] + 1} ({values[far[0]]:.6g}). Trust those less."
+                    f"{counted(len(far), 'row')}, first in row {far[0] + 1} ({values[far[0]]:.6g}). "
+                    "Trust those less."
                 )
         return sentences
 

@@ -63,7 +63,7 @@ class Design:
         return X if width == X.shape[1] else as_matrix(X[:, :width], keep_sparse=True)
 
     def block_moments(self, width: int) -> list[Moments] | None:
-        """Each block's, of at least `width` columns and then the targets. None if they would outgrow the data."""
+        """Each block's, of at least `width` columns and the targets. None if they outgrow the data."""
         X, weight = self.data.X, self.data.weight
         widest = max(width, *(other for other in [0, *self.widths] if other < X.shape[0]))
         if len(self.blocks.rows) * widest**2 > max(X.size, _SPARE_CELLS):

@@ -38,7 +38,7 @@ def solve_symmetric(
     if len(alphas) >= min(12, 3 + len(gram) // 10):
         found.append(_by_eigenvectors(gram, cross, alphas))
         left = np.delete(left, found[0].which)
-    for index in left:
+    for index in left.tolist():
         checkpoint()
         found.append(_by_cholesky(gram, cross, alphas, index) or fallback(index))
     return found

@@ -94,7 +94,7 @@ def _rank_attributes(problem: Problem) -> dict[str, Any]:
 
 
 class LeastSquares(LinearFamily):
-    shares = "one pass for the moments of all folds; one factorization for all alphas; lower degrees are sub-blocks"
+    shares = "one pass for the moments of all folds and degrees; one factorization for all alphas"
     path_parameters = frozenset({"alpha"})
     takes_several_targets = True
 

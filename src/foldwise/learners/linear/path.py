@@ -42,7 +42,7 @@ class LinearPath(Path):
         return self.training.absorbed(self.candidates[index])
 
     def coefficients(self, index: int) -> tuple[Floats, Floats]:
-        """One candidate's (outputs, columns) slopes and its intercepts, in the units that its learner sees."""
+        """One candidate's (outputs, columns) slopes and its intercepts, in its learner's units."""
         training, slopes = self.training, self.slopes[index]
         intercepts = self.levels[index] + slopes @ (training.shift - self.origin)
         return (slopes * training.scale)[:, : training.design.width(self.candidates[index])], intercepts

@@ -105,8 +105,10 @@ class Tall(Problem):
         """R and Q^T y of the centred rows, from the triangles of chunks that fit in the cache."""
         rows = self.training.rows
         parts = slices(len(rows), max(2**16 // self.width, 8 * self.width))
-        triangles = each(lambda part: np.linalg.qr(self.centred(rows[part]), mode="r"), parts)
-        triangle = np.linalg.qr(np.vstack(triangles), mode="r") if len(parts) > 1 else triangles[0]
+        triangles = each(lambda part: np.asarray(np.linalg.qr(self.centred(rows[part]), mode="r")), parts)
+        triangle = (
+            np.asarray(np.linalg.qr(np.vstack(triangles), mode="r")) if len(parts) > 1 else triangles[0]
+        )
         return triangle[:, self.varying], triangle[:, self.width :]
 
     @property

@@ -32,7 +32,7 @@ def standard_errors(problem: Tall, alpha: float, position: int, coefficients: Fl
             variances[problem.varying] = spread[:-1]
             variances[-1] += spread[-1]
     noise = problem.residual_sums(coefficients) / (freedom if freedom > 1e-6 else np.nan)
-    return np.sqrt(np.outer(noise, np.maximum(variances, 0)))
+    return np.asarray(np.sqrt(np.outer(noise, np.maximum(variances, 0))))
 
 
 def leverages(problem: Tall, count: int) -> Floats:

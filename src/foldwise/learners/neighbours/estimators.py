@@ -89,7 +89,7 @@ class _Neighbours(Learner):
         return found[0]  # type: ignore[no-any-return]
 
     def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
-        """The distances and numbers of the nearest training rows. With no X, of each training row's others."""
+        """The distances and numbers of the nearest training rows. With no X, of each one's others."""
         check_is_fitted(self)
         k = self.n_neighbors if n_neighbors is None else n_neighbors
         self.rules["n_neighbors"].check(type(self).__name__, "n_neighbors", k)

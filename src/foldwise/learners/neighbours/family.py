@@ -38,7 +38,7 @@ def predict(
 
 
 class Space:
-    """The rows, and for a block that several splits test, one longer list of neighbours that serves them all."""
+    """The rows, and for a block that several splits test, one longer list of neighbours for them all."""
 
     def __init__(self, data: Data, blocks: Blocks, candidates: Sequence[Candidate]) -> None:
         self.data, self.blocks, self.learner = data, blocks, candidates[0].learner

@@ -52,7 +52,8 @@ class Index:
     def nearest(self, queries: Array, k: int) -> Neighbours:
         if k > len(self.rows):
             raise InputError(
-                f"Expected n_neighbors <= n_samples_fit, but n_neighbors = {k}, n_samples_fit = {len(self.rows)}."
+                f"Expected n_neighbors <= n_samples_fit, but n_neighbors = {k}, "
+                f"n_samples_fit = {len(self.rows)}."
             )
         method = self._method(k)
         structure = self._built[method].get(

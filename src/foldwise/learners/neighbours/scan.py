@@ -177,7 +177,7 @@ def _score_tile(
     close = 0
     for slot in range(TILE):
         store(tile, slot * SINGLES, scores[slot])
-        close |= np.int64(at_most(scores[slot], limits[np.uintp(group * TILE + slot)]) != 0) << slot
+        close |= int(at_most(scores[slot], limits[np.uintp(group * TILE + slot)]) != 0) << slot
     return close
 
 

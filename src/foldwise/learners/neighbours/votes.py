@@ -56,7 +56,7 @@ def _vote(
         for learner in order:
             while taken < counts[learner]:
                 row, distance = rows[query, taken], distances[query, taken]
-                # Relative to the nearest, 1 / distance cannot overflow, and exact matches take all the weight.
+                # Relative to the nearest, 1 / distance cannot overflow, and exact matches take it all.
                 weight = 1.0 if distance == nearest else nearest / distance
                 if len(labels):
                     sums[0, labels[row]] += 1.0

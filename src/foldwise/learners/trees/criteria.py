@@ -40,12 +40,12 @@ class Sums(NamedTuple):
 
 @step
 def weight_of(target: Target, row: int) -> float:
-    return target.weight[row] if len(target.weight) else 1.0  # type: ignore[no-any-return]
+    return target.weight[row] if len(target.weight) else 1.0
 
 
 @step
 def x_log_x(x: float) -> float:
-    return x * np.log2(x) if x > 0 else 0.0  # type: ignore[no-any-return]
+    return x * np.log2(x) if x > 0 else 0.0
 
 
 @step
@@ -107,7 +107,7 @@ def _by_squares(
         entry = np.uint64(entries[position])
         gain = left * left * factors[position]
         if (gain > bar) & (entry & ONE != 0):
-            best, cut, bar = gain, position, gain + slack
+            best, cut, bar = gain, np.uint64(position), gain + slack
         left += residuals[entry >> ONE]
     return best, np.intp(cut)  # type: ignore[return-value]
 

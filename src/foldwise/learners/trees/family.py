@@ -50,7 +50,7 @@ def _categorical(setting: Any, data: Data) -> Array:
     known = np.arange(width) if chosen.dtype.kind in "iu" or data.names is None else data.names
     if chosen.size and (chosen.dtype.kind == "b" or not set(chosen.tolist()) <= set(known.tolist())):
         raise ParameterError(
-            f"categorical_features must be numbers or names of X's {width} columns, or a mask. Got {setting!r}."
+            f"categorical_features must number, name or mask X's {width} columns. Got {setting!r}."
         )
     return np.isin(known, chosen) if chosen.size else np.zeros(width, bool)
 

@@ -141,7 +141,7 @@ def _mix(seed: int) -> int:
 
 @step
 def _draw_columns(columns: Columns, start: int, stop: int, wanted: int, seed: int, drawn: Rows) -> int:
-    """A random few of the columns that vary in a node, in order. The seed comes from its place in the tree."""
+    """A random few of the columns that vary in a node, in order. Its place in the tree sets the seed."""
     count = 0
     for column in range(len(drawn)):
         varies = wanted >= len(drawn)
@@ -246,7 +246,7 @@ def _partition_rows(rows: Rows, goes_left: Array, spare: Rows) -> None:
     lefts = rights = 0
     for position in range(len(rows)):
         row = rows[position]
-        side = np.intp(goes_left[row])
+        side = int(goes_left[row] != 0)
         rows[lefts], spare[rights] = row, row
         lefts, rights = lefts + side, rights + 1 - side
     for position in range(rights):

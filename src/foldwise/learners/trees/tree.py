@@ -73,7 +73,7 @@ class Tree:
         return self.categories[self.category_starts[node] : self.category_starts[node + 1]]
 
     @cached_property
-    def _routes(self) -> tuple[Array, ...]:
+    def _routes(self) -> tuple[Array, Array, Array, Array]:
         """Each node's (left, right, column, child for a missing value). A leaf leads to itself."""
         nodes = np.arange(self.node_count)
         routes = np.empty((len(nodes), 4), np.uint32)
@@ -81,7 +81,7 @@ class Tree:
         routes[:, 1] = np.maximum(self.children_right, nodes)
         routes[:, 2] = np.maximum(self.feature, 0)
         routes[:, 3] = np.where(self.missing_go_to_left, routes[:, 0], routes[:, 1])
-        return tuple(map(read_only, (routes, self.threshold, self.category_starts, self.categories)))
+        return routes, read_only(self.threshold), read_only(self.category_starts), read_only(self.categories)
 
     def apply(self, X: Array, rows: Rows | None = None) -> Rows:
         """The leaf of each row of X, or of some of them."""

@@ -1,0 +1,134 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+
+from foldwise.cli import main
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """Run a command in an empty folder. Returns the exit status, standard output and standard error."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["foldwise", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def houses(tmp_path, rng):
+    area, town = rng.uniform(40, 200, 150).round(1), rng.choice(["north", "south", "[red]\x1b[2J"], 150)
+    frame = pl.DataFrame({"area": area, "town": town, "rooms": rng.integers(1, 7, 150)})
+    frame = frame.with_columns(price=(3 * area + 80 * (town == "north") + rng.normal(0, 25, 150)).round())
+    frame[3, "area"] = None
+    frame.write_csv(tmp_path / "houses.csv")
+    return frame
+
+
+def test_the_demo_beats_its_baseline(run, tmp_path):
+    status, out, _ = run("demo")
+    summary = json.loads((tmp_path / "foldwise-demo" / "summary.json").read_text())
+    assert (status, summary["rows"]) == (0, 442)
+    assert summary["estimate"]["high"] < summary["baseline"]["low"]
+    assert all(words in out for words in ("Best model", "95% interval", "Baseline"))
+
+
+def test_json_is_the_summary_and_nothing_else(run, houses, tmp_path):
+    status, out, _ = run("fit", "houses.csv", "--target", "price", "--json", "--out", "a")
+    summary = json.loads(out)
+    assert status == 0
+    assert summary == json.loads((tmp_path / "a" / "summary.json").read_text())
+    assert summary["columns"] == {"area": "number", "town": "category", "rooms": "number", "price": "target"}
+    assert (summary["task"], summary["metric"], summary["folds"]["kind"]) == (
+        "regression",
+        "rmse",
+        "shuffled",
+    )
+    assert {"model", "params", "value", "low", "high"} <= summary["leaderboard"][0].keys()
+    assert not any("refitted" in line for line in summary["plan"])
+
+
+def test_the_same_file_and_seed_give_the_same_model_on_any_number_of_threads(run, houses, tmp_path):
+    for jobs in (1, 2):
+        run("fit", "houses.csv", "--target", "price", "--jobs", jobs, "--out", jobs)
+    assert (tmp_path / "1" / "model.fw").read_bytes() == (tmp_path / "2" / "model.fw").read_bytes()
+
+
+def test_predict_writes_a_row_for_each_row(run, houses):
+    run("fit", "houses.csv", "--target", "price")
+    assert run("predict", "foldwise-out/model.fw", "houses.csv", "--out", "p.csv", "--keep", "price")[0] == 0
+    written = pl.read_csv("p.csv")
+    assert written.columns == ["price", "prediction", "low", "high"]
+    assert np.corrcoef(written["prediction"], houses["price"])[0, 1] > 0.95
+    assert ((written["low"] < written["prediction"]) & (written["prediction"] < written["high"])).all()
+
+
+def test_a_users_text_cannot_control_the_terminal(run, houses):
+    houses.rename({"town": "[bold]town\x1b[2J"}).write_csv("odd.csv")
+    _, out, _ = run("fit", "odd.csv", "--target", "price")
+    assert "\x1b" not in out
+    assert "[bold]town" in out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["absent.csv", "--target", "price"], "absent.csv"),
+        (["houses.csv", "--target", "prise"], "'price'"),
+        (["few.csv", "--target", "price"], "only 4 rows"),
+        (["same.csv", "--target", "town"], "'town'"),
+        (["houses.csv", "--target", "price", "--metric", "auc"], "not a metric for regression"),
+        (["houses.csv", "--target", "price", "--drop", "aera"], "'area'"),
+        (["houses.csv", "--target", "price", "--jobs", "0"], "cannot be 0"),
+    ],
+)
+def test_bad_input_is_named_and_leaves_earlier_output_untouched(run, houses, tmp_path, arguments, cause):
+    houses.head(4).write_csv("few.csv")
+    houses.with_columns(town=pl.lit("north")).write_csv("same.csv")
+    earlier = tmp_path / "foldwise-out" / "model.fw"
+    earlier.parent.mkdir()
+    earlier.write_text("earlier")
+    status, out, error = run("fit", *arguments)
+    assert (status, out) == (2, "")
+    assert cause in error
+    assert len(error.splitlines()) == 1
+    assert [path.read_text() for path in earlier.parent.iterdir()] == ["earlier"]
+
+
+def test_predict_will_not_overwrite_its_input(run, houses):
+    run("fit", "houses.csv", "--target", "price")
+    status, _, error = run("predict", "foldwise-out", "houses.csv", "--out", "./houses.csv")
+    assert status == 2
+    assert "would overwrite" in error
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "columns", "at_most"),
+    [
+        ("penguins.csv", "species", ["prediction", "p_Adelie", "p_Chinstrap", "p_Gentoo"], 0.1),
+        ("california_housing.csv", "median_house_value", ["prediction", "low", "high"], 60_000),
+    ],
+)
+def test_real_tables_are_fitted_and_predicted(run, shared, name, target, columns, at_most):
+    table = shared / "data" / "tables" / name
+    summary = json.loads(run("fit", table, "--target", target, "--json")[1])
+    assert summary["estimate"]["value"] < at_most
+    assert not any("refitted" in line for line in summary["plan"])
+    assert run("predict", "foldwise-out", table, "--out", "p.csv")[0] == 0
+    assert (pl.read_csv("p.csv").columns, pl.read_csv("p.csv").height) == (columns, summary["rows"])
+
+
+def test_help_loads_neither_scikit_learn_nor_numba():
+    command = [sys.executable, "-X", "importtime", "-m", "foldwise", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "predict" in done.stdout
+    assert "sklearn" not in done.stderr
+    assert "numba" not in done.stderr

@@ -1,0 +1,46 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import foldwise as fw
+
+
+@pytest.fixture
+def table(rng):
+    x, kind = rng.normal(size=200), rng.choice(["a", "b", "c"], 200)
+    label = np.where(x + 2 * (kind == "a") + 0.5 * rng.normal(size=200) > 0.7, "yes", "no")
+    return {"x": np.where(rng.random(200) < 0.05, np.nan, x), "kind": kind, "label": label}
+
+
+def test_frames_and_files_give_the_same_study(table, tmp_path):
+    pd.DataFrame(table).to_csv(tmp_path / "t.csv", index=False)
+    studies = [
+        fw.fit_table(one, "label") for one in (pd.DataFrame(table), pl.DataFrame(table), tmp_path / "t.csv")
+    ]
+    assert studies[0].summary() == studies[1].summary() == studies[2].summary()
+    assert studies[0].estimate.high < studies[0].baseline.low
+
+
+@pytest.mark.parametrize("metric", ["brier", "accuracy", "balanced_accuracy", "f1", "auc"])
+def test_each_metric_is_reported_in_its_natural_direction(table, metric):
+    study = fw.fit_table(pl.DataFrame(table), "label", metric=metric)
+    assert (study.estimate.value < study.baseline.value) == (metric == "brier")
+    assert 0 <= study.estimate.low < study.estimate.value < study.estimate.high <= 1
+
+
+def test_a_saved_model_predicts_the_same_for_any_column_order_and_unseen_values(table, tmp_path):
+    model = fw.fit_table(pl.DataFrame(table), "label").model
+    fw.save(model, tmp_path / "m.fw")
+    new = pd.DataFrame({"kind": ["a", "never seen", None], "x": [3.0, -3.0, np.nan]})
+    loaded = fw.load(tmp_path / "m.fw")
+    np.testing.assert_array_equal(loaded.predict_proba(new), model.predict_proba(new[["x", "kind"]]))
+    assert loaded.predict(new)[:2].tolist() == ["yes", "no"]
+    with pytest.raises(fw.InputError, match="'kind'"):
+        loaded.predict(new[["x"]])
+
+
+def test_on_noise_the_estimate_claims_no_skill(rng):
+    study = fw.fit_table(pl.DataFrame(rng.normal(size=(150, 6)), list("abcdey")), "y", metric="r2")
+    assert study.estimate.low < 0
+    assert study.estimate.value < 0.03

@@ -1,0 +1,25 @@
+"""The shared cases on which other libraries are silently wrong, for the learners that exist."""
+
+import runpy
+
+import numpy as np
+import pytest
+
+import foldwise as fw
+
+CASES = [
+    "timestamp_column_in_least_squares",
+    "milliseconds_column_in_a_ridge_search",
+    "offset_columns_in_neighbours",
+    "close_timestamps_in_a_tree",
+    "tiny_units_in_a_tree",
+    "offset_target_in_a_tree",
+    "sorted_rows_in_a_search",
+    "duplicated_rows_in_a_search",
+]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_trap_gives_the_right_value(case, shared):
+    value, low, high = runpy.run_path(shared / "cases" / "traps.py")[case](fw, np.random.default_rng(0))
+    assert low <= value <= high
