@@ -195,6 +195,18 @@ def count_bits(_: Any, bits: Any) -> Any:
     return types.int64(types.int64), lambda context, builder, _, values: builder.ctpop(values[0])
 
 
+@intrinsic
+def rarely(_: Any, condition: Any) -> Any:
+    """Keeps a test a branch. As a conditional move, it would make each turn of a loop wait for the last."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        with builder.if_then(values[0], likely=False):
+            builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+        return values[0]
+
+    return types.boolean(types.boolean), generate
+
+
 def _define(operators: tuple[Any, ...], instruction: str) -> None:
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:

@@ -136,6 +136,7 @@ def _restored(estimator: Any, state: dict[str, Any]) -> Any:
     elif type(estimator) in _SCALERS:
         shapes = {np.shape(value) for value in state.values() if isinstance(value, np.ndarray)}
         require(shapes <= {(state["n_features_in_"],)}, "a scaler is for other columns")
+        require(np.all(np.asarray(state.get("scale_")) != 0), "a scaler divides by zero")
     vars(estimator).update(state)
     for check in ("check_parameters", "check_fitted_state"):
         getattr(estimator, check, lambda: None)()

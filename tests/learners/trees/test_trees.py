@@ -44,11 +44,14 @@ def test_where_no_splits_tie_the_tree_is_scikit_learns(classes, criterion, setti
 @pytest.mark.parametrize("classes", [0, 3])
 def test_a_full_tree_differs_from_scikit_learns_no_more_than_its_seeds_do(classes, rng):
     name = "DecisionTreeClassifier" if classes else "DecisionTreeRegressor"
-    (X, y), (new, _) = example(rng, classes), example(rng, rows=3000)
-    ours = getattr(fw, name)().fit(X, y).predict(new)
-    theirs = [getattr(tree, name)(random_state=seed).fit(X, y).predict(new) for seed in range(8)]
-    spread = max(np.mean(~np.isclose(one, other)) for one, other in combinations(theirs, 2))
-    assert np.mean([np.mean(~np.isclose(ours, other)) for other in theirs]) <= spread
+    gaps, spreads = [], []
+    for _ in range(6):
+        (X, y), (new, _) = example(rng, classes), example(rng, rows=2000)
+        ours = getattr(fw, name)().fit(X, y).predict(new)
+        theirs = [getattr(tree, name)(random_state=seed).fit(X, y).predict(new) for seed in range(8)]
+        spreads.append(max(np.mean((one - other) ** 2) for one, other in combinations(theirs, 2)))
+        gaps.append(np.mean((np.array(theirs) - ours) ** 2))
+    assert np.mean(gaps) <= np.mean(spreads)
 
 
 def test_the_pruning_path_is_scikit_learns(rng):

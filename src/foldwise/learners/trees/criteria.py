@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise.compiled.jit import step
+from foldwise.compiled.vector import rarely
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.learners.trees.orders import ONE
 
@@ -106,7 +107,7 @@ def _by_squares(
     for position in range(np.uint64(least), np.uint64(len(entries) - least + 1)):
         entry = np.uint64(entries[position])
         gain = left * left * factors[position]
-        if (gain > bar) & (entry & ONE != 0):
+        if rarely((gain > bar) & (entry & ONE != 0)):
             best, cut, bar = gain, np.uint64(position), gain + slack
         left += residuals[entry >> ONE]
     return best, np.intp(cut)  # type: ignore[return-value]
@@ -135,7 +136,7 @@ def _by_weighted_squares(
             size += sums.left[output] ** 2
             sums.left[output] += residuals[output, row]
         beats = (size * mass > (best + slack) * left * (mass - left)) & (entry & ONE != 0)
-        if beats and _allowed(target, entries, position, left, mass):
+        if rarely(beats) and _allowed(target, entries, position, left, mass):
             best, cut = size * mass / (left * (mass - left)), position
         left += weight_of(target, row)  # type: ignore[arg-type]
     return best, cut
@@ -154,7 +155,7 @@ def _by_gini(
     for position in range(len(entries)):
         entry = np.uint64(entries[position])
         score = on_left * (mass - left) + on_right * left
-        if (score > bar * left * (mass - left)) & (entry & ONE != 0) and _allowed(
+        if rarely((score > bar * left * (mass - left)) & (entry & ONE != 0)) and _allowed(
             target, entries, position, left, mass
         ):
             best, cut = score / (left * (mass - left)) - whole / mass, position
