@@ -53,19 +53,25 @@ def compare(name, race, peers):
     print(f"| {name} | {duration(ours)} | {'; '.join(cell for _, cell in sorted(cells))} |", flush=True)
 
 
+def peak_megabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
 def main(cases):
     """`cases` maps each name to a function that makes its race."""
     warnings.simplefilter("ignore")
     words = [word for word in sys.argv[1:] if not word.startswith("--")]
     if "--child" in sys.argv:
         race = cases[words[0]]()
+        before = peak_megabytes()
         race.contenders[OURS]()
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        print(f"| {words[0]} | {race.data_bytes / 2**20:,.0f} MB | {peak:,.0f} MB |")
+        print(
+            f"| {words[0]} | {race.data_bytes / 2**20:,.0f} MB | {before:,.0f} MB | {peak_megabytes():,.0f} MB |"
+        )
         return
     memory = "--memory" in sys.argv
-    print("| Case | Data | Peak of the process |" if memory else "| Case | foldwise | Peers, fastest first |")
-    print("|---|---|---|", flush=True)
+    headings = ["Data", "With imports", "Peak"] if memory else ["foldwise", "Peers, fastest first"]
+    print(f"| Case | {' | '.join(headings)} |\n|---|{'---|' * len(headings)}", flush=True)
     for name, make in cases.items():
         if any(word in name for word in words) if words else "ten times" not in name:
             if memory:

@@ -9,7 +9,18 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from foldwise.compiled.jit import kernel, step
 from foldwise.compiled.tiles import TILE, product_tile
-from foldwise.compiled.vector import DOUBLES, aligned, load, padded, splat, store
+from foldwise.compiled.vector import (
+    DOUBLES,
+    aligned,
+    cell,
+    load,
+    load_doubles,
+    multiply_add,
+    padded,
+    splat,
+    store,
+    total,
+)
 from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
 from foldwise.core.threads import checkpoint, each, slices
 
@@ -18,6 +29,7 @@ NO_WEIGHT = read_only(np.empty(0))
 NO_TARGET = read_only(np.empty((0, 0)))
 _WIDEST_BY_TILES = 512
 _ROWS_PER_TASK = 8192
+_FEW_OUTPUTS = 3
 
 
 class Moments(NamedTuple):
@@ -188,6 +200,13 @@ def affine(X: Matrix, rows: Rows | None, origin: Floats, slopes: Floats, levels:
     chosen = np.arange(len(X)) if rows is None else rows
     width = X.shape[1]
     result = np.empty((len(slopes), len(chosen)))
+    if len(slopes) <= _FEW_OUTPUTS:
+        origin, slopes, levels = (np.array(part, np.float64, order="C") for part in (origin, slopes, levels))
+        each(
+            lambda task: _few_products(X, chosen, task.start, task.stop, origin, slopes, levels, result),
+            slices(len(chosen), 2**19 // width + 64),
+        )
+        return result
     extended = np.column_stack([slopes, levels])
 
     def fill(task: slice) -> None:
@@ -200,3 +219,29 @@ def affine(X: Matrix, rows: Rows | None, origin: Floats, slopes: Floats, levels:
 
     each(fill, slices(len(chosen), 2**20 // width + 64))
     return result
+
+
+@kernel
+def _few_products(
+    X: Array,
+    rows: Rows,
+    first: int,
+    last: int,
+    origin: Floats,
+    slopes: Floats,
+    levels: Floats,
+    result: Floats,
+) -> None:
+    """With few outputs, packing the rows for BLAS would cost more than the products."""
+    width = X.shape[1]
+    whole = width // DOUBLES * DOUBLES
+    for position in range(first, last):
+        start = rows[position] * width
+        for output in range(len(slopes)):
+            lanes, rest = splat(0.0), levels[output]
+            for at in range(0, whole, DOUBLES):
+                offsets = load_doubles(X, start + at) - load(origin, at)
+                lanes = multiply_add(offsets, load(slopes, output * width + at), lanes)
+            for at in range(whole, width):
+                rest += (cell(X, start + at) - cell(origin, at)) * cell(slopes, output * width + at)
+            result[output, position] = total(lanes) + rest

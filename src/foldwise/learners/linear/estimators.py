@@ -3,7 +3,6 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import RegressorMixin
 
 from foldwise.compiled.moments import affine
@@ -35,7 +34,7 @@ class LinearModel(Learner):
                 ).T
             scores = scores[:, 0] if self.coef_.ndim == 1 else scores
         # A cell that is not finite spoils its row's score, so X is searched only when one is spoilt.
-        if sparse.issparse(X) or not np.isfinite(scores).all():
+        if not np.isfinite(scores).all():
             check_finite(X)
         return scores
 

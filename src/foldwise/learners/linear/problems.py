@@ -57,7 +57,10 @@ class Problem(ABC):
         if sparse.issparse(X):
             packed[:, : self.width] = densify(X[rows]) - self.x_mean
         else:
-            pack_rows(X, NO_TARGET, NO_WEIGHT, rows, self.x_mean, packed)
+            each(
+                lambda part: pack_rows(X, NO_TARGET, NO_WEIGHT, rows[part], self.x_mean, packed[part]),
+                slices(len(rows), 2**19 // self.width),
+            )
         packed[:, self.width :] = Y[rows] - self.y_mean
         if self.design.scaler is not None:
             packed[:, : self.width] /= self.scale
@@ -168,9 +171,9 @@ class Wide(Problem):
             else map(orthogonally, range(len(alphas)))
         ):
             if len(found.which):
-                coefficients[found.which] = np.tensordot(found.coefficients, self.Z, (1, 0)).transpose(
-                    0, 2, 1
-                )
+                duals = found.coefficients.transpose(0, 2, 1)
+                slopes = duals.reshape(-1, len(self.Z)) @ self.Z
+                coefficients[found.which] = slopes.reshape(*duals.shape[:2], -1).transpose(0, 2, 1)
         return coefficients
 
     @cached_property

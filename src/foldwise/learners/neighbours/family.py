@@ -28,7 +28,7 @@ def predict(
     """Each learner's predictions, from searches of as many rows at a time as keeps the lists small."""
     k = max(learner.n_neighbors for learner in learners)
     parts = []
-    for part in slices(rows, 2**21 // max(k, len(learners) * (1 if prior is None else len(prior)))):
+    for part in slices(rows, 2**19 // max(k, len(learners) * (1 if prior is None else len(prior)))):
         means = vote(nearest(part, k), learners, y, prior)
         if prior is None:
             parts.append(means[..., 0] if y.ndim == 1 else means)

@@ -46,7 +46,7 @@ class Index:
         if self.algorithm != "auto":
             return kd_tree if self.algorithm == "kd_tree" else scan
         width = self.X.shape[1]
-        few_columns = width <= scan.SEQUENTIAL_WIDTH and len(self.rows) >= 2 ** (width + 7)
+        few_columns = width <= scan.SEQUENTIAL_WIDTH and len(self.rows) >= 2 ** (1.5 * width + 5.7)
         return kd_tree if few_columns and k <= _MOST_NEIGHBOURS_BY_TREE else scan
 
     def nearest(self, queries: Array, k: int) -> Neighbours:

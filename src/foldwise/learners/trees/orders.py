@@ -24,7 +24,7 @@ def sort_columns(X: Array) -> tuple[Array, Array]:
         _gather(X, part.start, values, has_missing[part])
         _encode(values, values.argsort(axis=1), orders[part])
 
-    each(sort, slices(X.shape[1], max(2**15 // len(X), min(8, 2**21 // len(X)), 1)))
+    each(sort, slices(X.shape[1], max(2**15 // len(X), min(8, 2**19 // len(X)), 1)))
     return orders, has_missing
 
 
