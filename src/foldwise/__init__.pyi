@@ -21,3 +21,6 @@ from .store.archive import save as save
 from .study.fitting import fit_table as fit_table
 from .study.result import Study as Study
 from .tables.model import TableModel as TableModel
+from .learners.linear.classifier import LogisticRegression as LogisticRegression
+from .learners.linear.estimators import ElasticNet as ElasticNet
+from .learners.linear.estimators import Lasso as Lasso

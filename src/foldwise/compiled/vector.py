@@ -114,6 +114,17 @@ def cell(_: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
+def put(_: Any, array: Any, offset: Any, value: Any) -> Any:
+    """Set one cell."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(array)(context, builder, values[0]).data
+        builder.store(values[2], builder.gep(data, [values[1]]))
+
+    return types.void(array, types.intp, array.dtype), generate
+
+
+@intrinsic
 def splat(_: Any, scalar: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _spread(context, builder, values[0], scalar, Vector(scalar))
@@ -133,6 +144,21 @@ def _lanewise(
         )
 
     return returns(vector)(*kinds), generate
+
+
+def lanewise_intrinsic(build: Callable[[Any, Any], Any]) -> Any:
+    """Make a function of one vector from build(builder, vector), which emits its code."""
+    return intrinsic(lambda _, a: _lanewise(build, (a,)))
+
+
+def to_bits(builder: Any, lanes: Any) -> Any:
+    width = 64 if isinstance(lanes.type.element, ir.DoubleType) else 32
+    return builder.bitcast(lanes, ir.VectorType(ir.IntType(width), lanes.type.count))
+
+
+def from_bits(builder: Any, bits: Any) -> Any:
+    element = ir.DoubleType() if bits.type.element.width == 64 else ir.FloatType()
+    return builder.bitcast(bits, ir.VectorType(element, bits.type.count))
 
 
 @intrinsic

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeAlias, TypeV
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
+from foldwise.core.errors import InputError
 from foldwise.core.validation import as_matrix, as_target, as_weights, check_finite, column_names
 
 Shared = TypeVar("Shared")
@@ -29,6 +30,19 @@ class Data:
     @property
     def n_classes(self) -> int:
         return 0 if self.classes is None else len(self.classes)
+
+
+def widened(predicted: Array, present: Rows, classes: int, response: Response) -> Array:
+    """Give the classes that are not `present` a probability of zero, or a score of minus infinity."""
+    if np.array_equal(present, np.arange(classes)):
+        return predicted
+    if predicted.ndim == 2:
+        predicted = np.stack([-predicted, predicted], axis=2)
+    if predicted.shape[2] != len(present):
+        raise InputError(f"{response} does not give one score for each class.")
+    full = np.full((*predicted.shape[:2], classes), 0.0 if response == "predict_proba" else -np.inf)
+    full[:, :, present] = predicted
+    return full
 
 
 @dataclass(frozen=True)
@@ -80,9 +94,9 @@ class Path(ABC):
         """One candidate's absorbed steps, fitted."""
         return ()
 
-    def converged(self, index: int) -> bool:
-        """Whether one candidate's solver reached its tolerance."""
-        return True
+    def trouble(self, index: int) -> str:
+        """Empty if one candidate's solver reached its optimum. Otherwise why not, as in "did not converge"."""
+        return ""
 
 
 class Family(ABC, Generic[Shared]):

@@ -42,15 +42,12 @@ class Learner(BaseEstimator):  # type: ignore[misc]
             candidates = [Candidate(self)]
             path = self.family.solve(self.family.prepare_whole(data, candidates), [0], candidates)
             fitted = path.model(0)
-        if not path.converged(0):
-            warnings.warn(self._not_converged(fitted), ConvergenceWarning, stacklevel=2)
+        if trouble := path.trouble(0):
+            warnings.warn(f"{type(self).__name__} {trouble}.", ConvergenceWarning, stacklevel=2)
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         self.__dict__.update(vars(fitted))
         return self
-
-    def _not_converged(self, fitted: Self) -> str:
-        return f"{type(self).__name__} did not converge. Raise max_iter, or regularize more."
 
     def check_parameters(self) -> None:
         for name, rule in self.rules.items():
@@ -119,6 +116,13 @@ def training_weights(data: Data, rows: Rows, class_weight: Any = None) -> Floats
 def classes_in(data: Data, rows: Rows) -> Array:
     """The positions in `data.classes` of the classes that `rows` hold."""
     return np.flatnonzero(np.bincount(data.y[rows]))
+
+
+def classes_to_learn(data: Data, rows: Rows) -> Array:
+    """The same, for a learner that needs a boundary."""
+    if len(present := classes_in(data, rows)) < 2:
+        raise InputError("The training rows hold only one class, and this learner needs at least 2 classes.")
+    return present
 
 
 def require(condition: Any, what: str) -> None:

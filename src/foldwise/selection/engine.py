@@ -131,7 +131,7 @@ class Engine:
         if self._last and number in self._last[0].members:
             work, shared, blocks = self._last
             path = work.family.solve(shared, range(blocks), work.candidates([number]))
-            if path.converged(0):
+            if not path.trouble(0):
                 return blueprint.assemble([*path.absorbed(0), path.model(0)])
         work = next(work for _, work in self.plan.root.walk() if number in work.members)
         sample, model = self.sample, clone(blueprint.estimator)
@@ -148,13 +148,13 @@ class Engine:
 def troubles(plan: Plan, reports: Sequence[Report]) -> dict[int, str]:
     """Warn of candidates that failed or did not converge, with a note for each. If all failed, raise."""
     errors = {number: report.error for report in reports if report.error for number in report.candidates}
-    slow = {number for report in reports for number in report.unconverged}
+    slow = {number: why for report in reports for number, why in report.unconverged}
     if len(errors) == len(plan.blueprints) and all(report.error for report in reports):
         raise errors[0]
-    notes = dict.fromkeys(slow, "did not converge") | {
+    notes = slow | {
         n: f"failed: {type(e).__name__}: {e}" for n, e in errors.items()
     }
-    for numbers, category in ((errors, FitFailedWarning), (slow - errors.keys(), ConvergenceWarning)):
+    for numbers, category in ((errors, FitFailedWarning), (slow.keys() - errors.keys(), ConvergenceWarning)):
         if numbers:
             first = min(numbers)
             example = f"{plan.blueprints[first].params} {notes[first]}"

@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from foldwise.core.arrays import Array, Rows
 from foldwise.core.errors import InputError
-from foldwise.core.family import Path, Response
+from foldwise.core.family import Path, Response, widened
 from foldwise.core.threads import each
 from foldwise.selection.blueprints import Blueprint
 from foldwise.selection.folds import Split
@@ -47,13 +47,7 @@ class Trial:
         positions = np.searchsorted(classes, own)
         if response == "predict":
             return np.asarray(positions[predicted])
-        if predicted.ndim == 2:
-            predicted = np.stack([-predicted, predicted], axis=2)
-        if predicted.shape[2] != len(own):
-            raise InputError(f"{response} does not give one score for each class.")
-        full = np.full((*predicted.shape[:2], len(classes)), 0.0 if response == "predict_proba" else -np.inf)
-        full[:, :, positions] = predicted
-        return full
+        return widened(predicted, positions, len(classes), response)
 
     def model(self, index: int) -> Any:
         """One candidate as a fitted estimator, preprocessing included."""
@@ -69,7 +63,7 @@ class Report(NamedTuple):
     candidates: list[int]
     verdicts: Sequence[Any] = ()
     error: Exception | None = None
-    unconverged: Sequence[int] = ()
+    unconverged: Sequence[tuple[int, str]] = ()
     fit_seconds: float = 0.0
     score_seconds: float = 0.0
 
@@ -208,7 +202,7 @@ class Job:
                 else partial(path.predict, family.matrix(guarded(X)))
             )
             verdicts.append(self.judge(Trial(number, rows, blueprints, path, respond, raw, before)))
-        unconverged = [member for index, member in enumerate(members) if not path.converged(index)]
+        unconverged = [(member, why) for index, member in enumerate(members) if (why := path.trouble(index))]
         if self.advance:
             self.advance(len(members))
         return Report(

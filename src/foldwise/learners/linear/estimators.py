@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import RegressorMixin
 
 from foldwise.compiled.moments import affine
@@ -12,6 +13,7 @@ from foldwise.core.learner import Learner, require, require_array
 from foldwise.core.rules import Rule
 from foldwise.core.threads import working
 from foldwise.core.validation import check_finite
+from foldwise.learners.linear.lasso import Lassos
 from foldwise.learners.linear.least_squares import LeastSquares
 
 
@@ -121,5 +123,72 @@ class Ridge(LinearRegressor):
         solver: str = "auto",
         positive: bool = False,
         random_state: Any = None,
+    ) -> None:
+        self._keep(locals())
+
+
+class ElasticNet(LinearRegressor):
+    """Least squares with L1 and L2 penalties, with the parameters and attributes of scikit-learn's.
+
+    It stops when the duality gap is at most `tol` times the objective. `max_iter` counts sweeps.
+    """
+
+    family = Lassos()
+    rules: ClassVar[dict[str, Rule]] = {
+        "alpha": rules.number(),
+        "l1_ratio": rules.number(0, 1),
+        "fit_intercept": rules.BOOLEAN,
+        "precompute": rules.only(False, True),
+        "max_iter": rules.whole(1),
+        "copy_X": rules.BOOLEAN,
+        "tol": rules.number(),
+        "warm_start": rules.only(False),
+        "positive": rules.only(False),
+        "random_state": rules.SEED,
+        "selection": rules.only("cyclic"),
+    }
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        l1_ratio: float = 0.5,
+        fit_intercept: bool = True,
+        precompute: bool = False,
+        max_iter: int = 1000,
+        copy_X: bool = True,
+        tol: float = 1e-4,
+        warm_start: bool = False,
+        positive: bool = False,
+        random_state: Any = None,
+        selection: str = "cyclic",
+    ) -> None:
+        self._keep(locals())
+
+    @property
+    def sparse_coef_(self) -> Any:
+        return sparse.csr_matrix(np.atleast_2d(self.coef_))
+
+
+class Lasso(ElasticNet):
+    """`ElasticNet` with the L1 penalty alone."""
+
+    family = Lassos()
+    rules: ClassVar[dict[str, Rule]] = {name: rule for name, rule in ElasticNet.rules.items() if name != "l1_ratio"}
+    l1_ratio = 1.0
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        fit_intercept: bool = True,
+        precompute: bool = False,
+        copy_X: bool = True,
+        max_iter: int = 1000,
+        tol: float = 1e-4,
+        warm_start: bool = False,
+        positive: bool = False,
+        random_state: Any = None,
+        selection: str = "cyclic",
     ) -> None:
         self._keep(locals())

@@ -37,17 +37,16 @@ class RidgePath(LinearPath):
         self.positions = np.searchsorted(self.distinct, self.alphas)
         self.widths = np.array([training.design.width(candidate) for candidate in candidates])
         self.problems: dict[int, Problem] = {}
-        for width in sorted(set(self.widths.tolist())):
+        for width, members in self.by_width():
             learner = candidates[0].learner
             problem = self.problems[width] = form_for(training, width, learner)(training, width, learner)
-            members = self.widths == width
             solved = problem.solve(self.distinct)[self.positions[members], :, np.arange(targets)]
             self.slopes[members, :, :width] = solved / problem.scale
             self.levels[members] = problem.y_mean
             self.origin[:width] = problem.x_mean
 
-    def converged(self, index: int) -> bool:
-        return self.problems[self.widths[index]].converged
+    def trouble(self, index: int) -> str:
+        return "" if self.problems[self.widths[index]].converged else "did not converge; raise max_iter or alpha"
 
     def model(self, index: int) -> Any:
         learner, problem = self.candidates[index].learner, self.problems[self.widths[index]]

@@ -22,6 +22,13 @@ class LinearPath(Path):
         self.slopes = np.zeros((len(candidates), outputs, width))
         self.levels = np.zeros((len(candidates), outputs))
 
+    def by_width(self) -> list[tuple[int, list[int]]]:
+        """The candidates' places, by how many of the first columns they use."""
+        members: dict[int, list[int]] = {}
+        for index, candidate in enumerate(self.candidates):
+            members.setdefault(self.training.design.width(candidate), []).append(index)
+        return sorted(members.items())
+
     def predict(self, X: Matrix, response: Response) -> Array:
         return self.respond(self.scores(self.training.design.expand(X), None), response)
 

@@ -143,11 +143,15 @@ class Wide(Problem):
         self._centre_by_columns()
         centred = self.centred(training.rows)
         self.Z, self.Y = centred[:, :width], centred[:, width:]
-        kernel = np.zeros((len(centred),) * 2)
-        parts = slices(width, max(4 * len(centred), 2**24 // len(centred) ** 2, width // 8))
+
+    @cached_property
+    def kernel(self) -> Floats:
+        count = len(self.Z)
+        kernel = np.zeros((count, count))
+        parts = slices(self.width, max(4 * count, 2**24 // count**2, self.width // 8))
         for product in each(lambda part: self.Z[:, part] @ self.Z[:, part].T, parts):
             kernel += product
-        self.kernel = kernel
+        return kernel
 
     def solve(self, alphas: Floats) -> Floats:
         coefficients = np.zeros((len(alphas), self.width, self.Y.shape[1]))

@@ -1,0 +1,97 @@
+"""Logistic regression as a scikit-learn estimator."""
+
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from foldwise.core import rules
+from foldwise.core.arrays import Array, Floats
+from foldwise.core.learner import require
+from foldwise.core.rules import Rule
+from foldwise.learners.linear.estimators import LinearModel
+from foldwise.learners.linear.logistic import Logistics
+from foldwise.losses.likelihoods import log_loss_of
+
+
+class LogisticRegression(ClassifierMixin, LinearModel):  # type: ignore[misc]
+    """Logistic or softmax regression, with the parameters and attributes of scikit-learn's.
+
+    `l1_ratio` is 0 for an L2 penalty and 1 for L1, and `C=np.inf` is none. Every `solver` that we accept has
+    the same optimum, and we reach it by Newton's method: `max_iter` counts its rounds, and it stops when a
+    step would gain under `tol` squared of the objective.
+
+    `coef_stderr_` and `intercept_stderr_` hold each estimate's spread over repeated samples, without the
+    bias that a penalty brings. They are NaN with L1, for a coefficient that the data does not determine,
+    and where the Hessian would cost more than the fit.
+    """
+
+    family = Logistics()
+    rules: ClassVar[dict[str, Rule]] = {
+        "penalty": rules.one_of("deprecated", "l1", "l2", "elasticnet", None),
+        "C": rules.POSITIVE | rules.one_of(math.inf),
+        "l1_ratio": rules.number(0, 1) | rules.NONE,
+        "dual": rules.only(False),
+        "tol": rules.number(),
+        "fit_intercept": rules.BOOLEAN,
+        "intercept_scaling": rules.only(1),
+        "class_weight": rules.CLASS_WEIGHT,
+        "random_state": rules.SEED,
+        "solver": rules.only("lbfgs", "newton-cg", "newton-cholesky", "sag", "saga"),
+        "max_iter": rules.whole(1),
+        "verbose": rules.only(0),
+        "warm_start": rules.only(False),
+        "n_jobs": rules.JOBS,
+    }
+    classes_: Array
+
+    def __init__(
+        self,
+        penalty: str | None = "deprecated",
+        *,
+        C: float = 1.0,
+        l1_ratio: float | None = 0.0,
+        dual: bool = False,
+        tol: float = 1e-4,
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: Any = None,
+        random_state: Any = None,
+        solver: str = "lbfgs",
+        max_iter: int = 100,
+        verbose: int = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    @property
+    def strength(self) -> float:
+        """The penalty's weight beside the sum of losses."""
+        return 0.0 if self.penalty is None else float(1 / self.C)
+
+    @property
+    def l1_share(self) -> float:
+        return {"l1": 1.0, "l2": 0.0}.get(self.penalty, self.l1_ratio or 0.0) if self.strength else 0.0
+
+    def decision_function(self, X: Any) -> Floats:
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> Array:
+        scores = self.decision_function(X)
+        return np.asarray(self.classes_.take((scores > 0).view(np.uint8) if scores.ndim == 1 else scores.argmax(axis=1)))
+
+    def predict_proba(self, X: Any) -> Floats:
+        scores = self._scores(X)
+        return np.asarray(log_loss_of(len(self.classes_)).probabilities(scores.T[None])[0].T)
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def check_fitted_state(self) -> None:
+        super().check_fitted_state()
+        outputs = log_loss_of(len(self.classes_)).outputs
+        require(self.coef_.ndim == 2 and len(self.coef_) == outputs, "coef_ is for other classes")

@@ -1,0 +1,169 @@
+"""The family of logistic regression: C is its path, and all candidates share each pass over the rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from foldwise.core.arrays import Array, Floats
+from foldwise.core.family import Candidate, Response, widened
+from foldwise.core.learner import classes_to_learn, training_weights
+from foldwise.core.threads import slices
+from foldwise.learners.linear.design import Design, LinearFamily, TrainingSet
+from foldwise.learners.linear.path import LinearPath
+from foldwise.losses.likelihoods import log_loss_of
+from foldwise.solvers import newton
+from foldwise.solvers.linear_objective import LinearObjective, linear_objective
+from foldwise.solvers.proximal import ProximalNewton
+
+_SEPARABLE = "found the classes separable, so no optimum exists and some coefficients are arbitrary; set C"
+_UNCONVERGED = "did not converge; raise max_iter or lower C"
+_MOST_FOR_ERRORS = 2000
+
+
+class _Fit:
+    """The candidates that use the first `width` columns. Each minimizes sum w loss + penalty / C."""
+
+    def __init__(self, objective: LinearObjective, scale: Floats, learners: dict[int, Any]) -> None:
+        self.objective, self.learners, loss = objective, learners, objective.loss
+        self.units = np.tile(np.append(scale, [0.0] * objective.intercept), loss.outputs)
+        self.points: dict[int, Floats] = {}
+        self.rounds: dict[int, int] = {}
+        self.troubles: dict[int, str] = {}
+        start = np.zeros((loss.outputs, objective.run))
+        if objective.intercept:
+            start[:, -1] = loss.best_constant(objective.y, objective.weight)
+        order = sorted(learners, key=lambda at: (learners[at].l1_share, -learners[at].strength))
+        if smooth := [at for at in order if not learners[at].l1_share]:
+            self._by_newton(smooth, start.ravel())
+        for share in {learner.l1_share for learner in learners.values()} - {0}:
+            solver = ProximalNewton(objective, start.ravel())
+            for at in (at for at in order if learners[at].l1_share == share):
+                l1 = share * learners[at].strength * self.units
+                self._record(at, *solver.solve(l1, self.l2(at), learners[at].tol, learners[at].max_iter))
+
+    def l2(self, at: int) -> Floats:
+        return np.asarray((1 - self.learners[at].l1_share) * self.learners[at].strength * self.units**2)
+
+    def _by_newton(self, members: list[int], start: Floats) -> None:
+        """With many rows, most candidates lie close together, so a pilot on a few of them starts them all."""
+        objective, learner, curvature = self.objective, self.learners[members[0]], None
+        penalized = [at for at in members if self.learners[at].strength]
+        if len(objective.rows) >= 200 * objective.size and len(objective.rows) * objective.size > 2**17:
+            # A penalty of its own keeps a column that the pilot's rows separate from running off.
+            pilot, l2 = objective.sample(7), self.l2(members[len(members) // 2])[None]
+            first = pilot.curvature(start[None])
+            l2 += 1e-4 * np.resize(first if first.ndim == 2 else first.diagonal(0, 1, 2), l2.shape)
+            found = newton.minimize(pilot, start[None], l2, 0.01, 10, first)
+            start = found.points[0]
+            curvature = pilot.curvature(found.points) if objective.exact else None
+        run = objective.size if objective.exact else objective.run
+        together = min(2**18 // objective.size, 2**23 // run**2 if run <= 3000 else len(members))
+        groups = [penalized[part] for part in slices(len(penalized), together)]
+        for group in filter(None, [*groups, members[len(penalized) :]]):
+            l2 = np.array([self.l2(at) for at in group])
+            floor = 0.0 if l2.any() else 1e-3 * objective.weight[objective.weight > 0].min()
+            starts = np.tile(start, (len(group), 1))
+            found = newton.minimize(objective, starts, l2, learner.tol, learner.max_iter, curvature, floor)
+            for at, point, rounds, converged in zip(group, *found[:3], strict=True):
+                self._record(at, point, rounds, converged)
+                if floor and self._is_separable(point, floor):
+                    self.troubles[at] = _SEPARABLE
+            start, curvature = found.points[-1], None
+
+    def _record(self, at: int, point: Floats, rounds: int, converged: bool) -> None:
+        self.points[at], self.rounds[at], self.troubles[at] = point, rounds, "" if converged else _UNCONVERGED
+
+    def _is_separable(self, point: Floats, floor: float) -> bool:
+        """Near an optimum Newton's step is tiny. Along a separating direction it stays about one in log odds."""
+        [value], [gradient] = self.objective.evaluate(point[None])
+        if value <= floor or self.objective.size > _MOST_FOR_ERRORS:
+            return bool(value <= floor)
+        move = newton.inverse_of(self.objective.hessian(point[None]), np.zeros((1, len(point))))[0] @ gradient
+        scores = self.objective.scores(move)[0]
+        shifts = np.abs(scores[0]) if len(scores) == 1 else np.ptp(scores, axis=0)
+        return bool(gradient @ move < 1e-4 * value and shifts.max() > 0.5)
+
+    def standard_errors(self, at: int, scale: Floats, zero: Floats) -> Floats:
+        """Of scale x slopes and the score at `zero`. With M = (H + penalty)^-1, the covariance is M H M."""
+        objective, learner, outputs = self.objective, self.learners[at], self.objective.loss.outputs
+        affordable = not learner.strength or len(objective.rows) * objective.size**2 + 4 * objective.size**3 <= 1e9
+        if learner.l1_share or self.troubles[at] or objective.size > _MOST_FOR_ERRORS or not affordable:
+            return np.full((outputs, len(objective.origin) + 1), np.nan)
+        [hessian], l2 = objective.hessian(self.points[at][None]), self.l2(at)
+        to_learners_units = np.diag(np.append(scale, 1.0))
+        to_learners_units[-1, :-1] = zero
+        # Adding one number to every class's score changes nothing, so coefficients are measured from their mean.
+        contrasts = np.kron(np.eye(outputs) - (outputs > 1) / outputs, to_learners_units[:, : objective.run])
+        shifts = np.kron(np.full((outputs, outputs), (outputs > 1) / outputs), np.eye(objective.run))
+        gauge = shifts * (shifts @ hessian.diagonal())
+        inverse = newton.inverse_of((hessian + gauge)[None], l2[None])[0]
+        weighted = contrasts @ inverse
+        variances = np.vecdot(weighted @ hessian, weighted)
+        if not learner.strength:
+            # Where columns are collinear, the jitter in the inverse is all that bounds the variance.
+            determined = np.abs(np.vecdot(weighted, contrasts) - variances) < 0.01 * variances
+            variances = np.where(determined, variances, np.nan)
+        return np.asarray(np.sqrt(np.maximum(variances, 0)).reshape(outputs, -1))
+
+
+class LogisticPath(LinearPath):
+    def __init__(self, training: TrainingSet, candidates: Sequence[Candidate]) -> None:
+        design, learner, rows = training.design, candidates[0].learner, training.rows
+        means = design.spreads(training.blocks, weighted=True).mean
+        weights = training_weights(design.data, rows, learner.class_weight)
+        rows = rows if weights is None else rows[weights[rows] > 0]
+        self.present = classes_to_learn(design.data, rows)
+        self.loss = log_loss_of(len(self.present))
+        super().__init__(training, candidates, self.loss.outputs)
+        codes = np.zeros(design.data.n_classes)
+        codes[self.present] = np.arange(len(self.present))
+        y, weight = codes[design.data.y[rows]], np.ones(len(rows)) if weights is None else weights[rows]
+        self.fits: dict[int, _Fit] = {}
+        for width, members in self.by_width():
+            X, intercept = design.columns(width), bool(learner.fit_intercept)
+            objective = linear_objective(self.loss, X, rows, y, weight, means[:width], intercept)
+            fit = _Fit(objective, training.scale[:width], {at: candidates[at].learner for at in members})
+            self.origin[:width] = objective.origin
+            for at in members:
+                self.fits[at], point = fit, fit.points[at].reshape(self.loss.outputs, -1)
+                self.slopes[at, :, :width] = point[:, :width]
+                self.levels[at] = point[:, width] if intercept else 0.0
+                if self.loss.outputs > 1 and not candidates[at].learner.l1_share:
+                    self.slopes[at] -= self.slopes[at].mean(axis=0)
+
+    def trouble(self, index: int) -> str:
+        return self.fits[index].troubles[index]
+
+    def respond(self, scores: Floats, response: Response) -> Array:
+        binary = self.loss.outputs == 1
+        if response == "predict":
+            return np.asarray(self.present[(scores[..., 0] > 0).view(np.uint8) if binary else scores.argmax(axis=2)])
+        if response == "decision_function":
+            return widened(scores[..., 0] if binary else scores, self.present, self.data.n_classes, response)
+        shares = self.loss.probabilities(scores.transpose(0, 2, 1)).transpose(0, 2, 1)
+        return widened(shares, self.present, self.data.n_classes, response)
+
+    def model(self, index: int) -> Any:
+        fit, (slopes, intercepts) = self.fits[index], self.coefficients(index)
+        width, training = slopes.shape[1], self.training
+        errors = fit.standard_errors(index, training.scale[:width], (training.shift - self.origin)[:width])
+        assert self.data.classes is not None
+        return self.candidates[index].learner.fitted(
+            self.data,
+            n_features_in_=width,
+            classes_=self.data.classes[self.present],
+            coef_=np.ascontiguousarray(slopes),
+            intercept_=intercepts - (intercepts.mean() if len(intercepts) > 1 else 0),
+            coef_stderr_=errors[:, :-1],
+            intercept_stderr_=errors[:, -1],
+            n_iter_=np.array([fit.rounds[index]], np.int32),
+        )
+
+
+class Logistics(LinearFamily):
+    shares = "each pass over the rows, and a first Hessian, for every C"
+    path_parameters = frozenset({"C", "l1_ratio", "penalty"})
+
+    def solve(self, shared: Design, training: Sequence[int], candidates: Sequence[Candidate]) -> LogisticPath:
+        return LogisticPath(TrainingSet(shared, training), candidates)

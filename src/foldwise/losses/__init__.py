@@ -1,0 +1,1 @@
+"""Each loss once: its value, gradient and curvature in the scores."""

@@ -1,0 +1,1 @@
+"""Each optimization method once, on plain arrays."""

@@ -1,0 +1,156 @@
+"""Minimize several smooth convex problems side by side: f(x) + sum(l2 x^2) / 2.
+
+A round starts from the inverse of the curvature, and takes L-BFGS steps until they have cost as much as a
+new curvature would. On a small problem that is Newton's method. Nothing in it depends on the units of x.
+"""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from foldwise.core.arrays import Array, Floats, Rows
+from foldwise.core.threads import checkpoint
+
+_MEMORY = 12
+_JITTER = 1e-12
+
+
+class Objective(Protocol):
+    """Points have the shape (problems, d), and `which` numbers their problems."""
+
+    exact: bool
+    """Whether `curvature` is the Hessian itself."""
+
+    def evaluate(self, points: Floats, which: Rows) -> tuple[Floats, Floats]:
+        """f and its gradient."""
+
+    def curvature(self, points: Floats, which: Rows) -> Floats:
+        """Matrices (problems, q, q) or diagonals (problems, q) that stand for each run of q coordinates."""
+
+    def steps_per_curvature(self, problems: int) -> int: ...
+
+
+class Solution(NamedTuple):
+    points: Floats
+    rounds: Rows
+    converged: Array
+    curvature: Floats
+    """The last that was used."""
+
+
+def inverse_of(curvature: Floats, l2: Floats) -> Floats:
+    """(curvature + diag(l2))^-1, found on equilibrated coordinates. Zero for one that nothing depends on."""
+    size = curvature.shape[1]
+    diagonal = (curvature if curvature.ndim == 2 else curvature.diagonal(0, 1, 2)) + l2[:, :size]
+    inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 1e-300)
+    if curvature.ndim == 2:
+        return inverse
+    units = np.sqrt(inverse)[:, None] * np.sqrt(inverse)[:, :, None]
+    system = curvature * units
+    system[:, np.arange(size), np.arange(size)] = 1 + _JITTER
+    return np.asarray(np.linalg.inv(system) * units)
+
+
+def _dots(a: Floats, b: Floats) -> Floats:
+    return np.asarray(np.vecdot(a, b))
+
+
+class _Batch:
+    """The problems that are not yet solved."""
+
+    def __init__(self, objective: Objective, start: Floats, l2: Floats) -> None:
+        self.objective, self.which, self.x, self.l2 = objective, np.arange(len(start)), start.copy(), l2
+        self.value, self.gradient = self.evaluate(self.x, slice(None))
+        self.inverse = self.decrement = np.full(len(start), np.inf)
+        self.history: list[tuple[Floats, Floats, Floats]] = []
+
+    def evaluate(self, points: Floats, some: Rows | slice) -> tuple[Floats, Floats]:
+        values, gradients = self.objective.evaluate(points, self.which[some])
+        pull = self.l2[some] * points
+        return values + _dots(pull, points) / 2, gradients + pull
+
+    def keep(self, kept: Array) -> None:
+        for name in ("which", "x", "l2", "value", "gradient", "inverse", "decrement"):
+            setattr(self, name, getattr(self, name)[kept])
+        self.history = [(move[kept], change[kept], rho[kept]) for move, change, rho in self.history]
+
+    def _preconditioned(self, vectors: Floats) -> Floats:
+        runs = vectors.reshape(len(vectors), -1, self.inverse.shape[1])
+        scaled = runs * self.inverse[:, None] if self.inverse.ndim == 2 else runs @ self.inverse
+        return scaled.reshape(vectors.shape)
+
+    def direction(self) -> Floats:
+        """The two-loop recursion of L-BFGS."""
+        vectors, shares = -self.gradient, []
+        for move, change, rho in reversed(self.history):
+            shares.append(rho * _dots(move, vectors))
+            vectors -= shares[-1][:, None] * change
+        vectors = self._preconditioned(vectors)
+        if self.history:
+            _, change, rho = self.history[-1]
+            stiffness = rho * _dots(change, self._preconditioned(change))
+            vectors /= np.where(stiffness > 0, stiffness, 1)[:, None]
+        for (move, change, rho), share in zip(self.history, reversed(shares), strict=True):
+            vectors += (share - rho * _dots(change, vectors))[:, None] * move
+        return vectors
+
+    def advance(self, move: Floats) -> None:
+        """Go along each `move`, cut back until the value falls enough."""
+        slope, trying, (value, gradient) = -self.decrement, np.arange(len(move)), self.evaluate(self.x + move, slice(None))
+        for _ in range(100):
+            trying = trying[~(value <= self.value * (1 + 1e-13) + 1e-4 * slope)[trying]]
+            if not len(trying):
+                break
+            checkpoint()
+            bend = np.nan_to_num(value - self.value - slope, nan=np.inf)[trying]
+            cut = np.clip(-slope[trying] / (2 * bend), 0.1, 0.5)
+            move[trying] *= cut[:, None]
+            slope[trying] *= cut
+            value[trying], gradient[trying] = self.evaluate(self.x[trying] + move[trying], trying)
+        change = gradient - self.gradient
+        bend = _dots(move, change)
+        rho = np.divide(1, bend, out=np.zeros_like(bend), where=bend > -1e-8 * slope)
+        self.history = [*self.history[1 - _MEMORY :], (move, change, rho)]
+        self.x, self.value, self.gradient = self.x + move, value, gradient
+
+
+def minimize(
+    objective: Objective,
+    start: Floats,
+    l2: Floats,
+    tol: float,
+    most_rounds: int,
+    curvature: Floats | None = None,
+    floor: float = 0.0,
+) -> Solution:
+    """Stop where a step promises to gain under tol^2 of the value, or where the value is under `floor`.
+
+    A `curvature` from near the start saves the first.
+    """
+    batch, count = _Batch(objective, start, l2), len(start)
+    points, rounds, converged = start.copy(), np.full(count, most_rounds), np.zeros(count, bool)
+    for number in range(most_rounds):
+        if number or curvature is None:
+            curvature = objective.curvature(batch.x, batch.which)
+        batch.inverse, steps = inverse_of(curvature, batch.l2), objective.steps_per_curvature(len(batch.x))
+        batch.history = [] if objective.exact else batch.history
+        while True:
+            checkpoint()
+            move, before = batch.direction(), batch.decrement
+            batch.decrement = -_dots(batch.gradient, move)
+            quick = batch.decrement < 0.03 * before
+            done = (batch.decrement <= max(tol**2, 1e-22) * batch.value) | (batch.value <= floor)
+            if steps <= 0 and not (quick | done).all():
+                batch.decrement = before
+                break
+            if done.any():
+                finished = batch.which[done]
+                points[finished], rounds[finished], converged[finished] = (batch.x + move)[done], number + 1, True
+                if done.all():
+                    return Solution(points, rounds, converged, curvature)
+                batch.keep(~done)
+            batch.advance(move[~done])
+            steps -= 1
+    points[batch.which] = batch.x
+    assert curvature is not None
+    return Solution(points, rounds, converged, curvature)
