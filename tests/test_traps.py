@@ -10,6 +10,9 @@ import foldwise as fw
 CASES = [
     "timestamp_column_in_least_squares",
     "milliseconds_column_in_a_ridge_search",
+    "timestamp_column_in_logistic_regression",
+    "offset_column_in_default_svc",
+    "one_row_class_in_a_search",
     "offset_columns_in_neighbours",
     "close_timestamps_in_a_tree",
     "tiny_units_in_a_tree",

@@ -24,3 +24,5 @@ from .tables.model import TableModel as TableModel
 from .learners.linear.classifier import LogisticRegression as LogisticRegression
 from .learners.linear.estimators import ElasticNet as ElasticNet
 from .learners.linear.estimators import Lasso as Lasso
+from .learners.kernels.estimators import SVC as SVC
+from .learners.kernels.estimators import SVR as SVR

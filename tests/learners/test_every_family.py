@@ -32,6 +32,14 @@ GRIDS = {
     fw.ConstantClassifier: {},
     fw.LinearRegression: {"fit_intercept": [True, False]},
     fw.Ridge: {"alpha": [0, 0.01, 1, 100], "fit_intercept": [True, False]},
+    fw.Lasso: {"alpha": [0, 0.003, 0.1, 50], "fit_intercept": [True, False]},
+    fw.ElasticNet: {"alpha": [0.01, 0.3], "l1_ratio": [0, 0.4, 1]},
+    fw.LogisticRegression: [
+        {"C": [0.01, 1, 100], "l1_ratio": [0, 0.5, 1], "tol": [1e-8]},
+        {"class_weight": ["balanced"], "fit_intercept": [True, False], "tol": [1e-8]},
+    ],
+    fw.SVC: {"C": [0.3, 3], "kernel": ["linear", "rbf"], "probability": [True], "tol": [1e-10]},
+    fw.SVR: {"C": [0.3, 3], "epsilon": [0, 0.3], "kernel": ["linear", "rbf"], "tol": [1e-9]},
     fw.KNeighborsRegressor: NEIGHBOUR_GRID,
     fw.KNeighborsClassifier: [NEIGHBOUR_GRID, {"smoothing": [0, 1.5], "algorithm": ["kd_tree"]}],
     fw.DecisionTreeRegressor: TREE_GRID,
@@ -41,7 +49,13 @@ GRIDS = {
     ],
 }
 TWINS = dict(sklearn.utils.all_estimators())
+TO_A_TOLERANCE = {
+    f"check_sample_weight_equivalence_on_{kind}_data": "The default tol is wider than the check's, as in scikit-learn."
+    for kind in ("dense", "sparse")
+}
 EXPECTED_FAILURES = {
+    fw.SVC: TO_A_TOLERANCE,
+    fw.SVR: TO_A_TOLERANCE,
     fw.Ridge: {
         "check_non_transformer_estimators_n_iter": "A direct solver has no iterations, as in scikit-learn."
     },
@@ -100,11 +114,12 @@ def example(model, rng):
 
 @pytest.mark.parametrize("kind", [kind for kind in GRIDS if has_fit_parameter(kind, "sample_weight")])
 def test_a_weight_of_zero_removes_a_row_and_of_two_repeats_it(kind, rng):
-    model = kind()
+    model = kind(**{"tol": 1e-9} if "tol" in kind.rules else {}, **{"alpha": 0.05} if "alpha" in kind.rules else {})
     (X, y), counts = example(model, rng), rng.integers(3, size=120)
     weighted, repeated = clone(model).fit(X, y, counts), model.fit(X.repeat(counts, 0), y.repeat(counts))
     new = rng.normal(size=(200, 4))
-    np.testing.assert_allclose(weighted.predict(new), repeated.predict(new), atol=1e-6)
+    method = "decision_function" if hasattr(model, "decision_function") else "predict"
+    np.testing.assert_allclose(getattr(weighted, method)(new), getattr(repeated, method)(new), atol=1e-6)
 
 
 @pytest.mark.parametrize("kind", GRIDS)
@@ -122,6 +137,9 @@ def test_order_precision_and_pickling_do_not_change_predictions(kind, rng):
     [
         fw.Ridge(solver="sag"),
         fw.LinearRegression(positive=True),
+        fw.Lasso(warm_start=True),
+        fw.LogisticRegression(solver="liblinear"),
+        fw.SVC(kernel="sigmoid"),
         fw.KNeighborsRegressor(p=3),
         fw.KNeighborsRegressor(weights=np.exp),
         fw.DecisionTreeRegressor(criterion="poisson"),

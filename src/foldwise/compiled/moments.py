@@ -171,25 +171,56 @@ def pack_rows(X: Array, Y: Floats, weight: Floats, rows: Rows, origin: Floats, p
     _pack_rows(X, Y, weight, rows, origin, packed)
 
 
+@step
+def _add_products(chunk: Floats, depth: int, used: int, sums: Floats) -> None:
+    """Add to the lower triangle of Z^T Z, for the first rows of a chunk that is in the nearest cache."""
+    stride = chunk.shape[1]
+    for top in range(0, used, TILE):
+        for left in range(0, min(top + TILE, used), DOUBLES):
+            at = top * stride + left
+            for lanes in product_tile(chunk, top, stride, chunk, left, stride, depth, splat(0.0)):
+                store(sums, at, load(sums, at) + lanes)
+                at += stride
+
+
 @kernel
 def _sum_by_tiles(
     X: Array, Y: Floats, weight: Floats, rows: Rows, origin: Floats, chunk: Floats, sums: Floats
 ) -> None:
-    """sums = Z^T Z for the packed rows Z, a chunk at a time while it is in the nearest cache."""
-    stride, used = chunk.shape[1], len(origin) + 1
+    """sums = Z^T Z for the packed rows Z."""
+    used = len(origin) + 1
     for start in range(0, len(rows), len(chunk)):
         part = rows[start : start + len(chunk)]
         _pack_rows(X, Y, weight, part, origin, chunk)
-        for top in range(0, used, TILE):
-            for left in range(0, min(top + TILE, used), DOUBLES):
-                tile = product_tile(chunk, top, stride, chunk, left, stride, len(part), splat(0.0))
-                at = top * stride + left
-                for lanes in tile:
-                    store(sums, at, load(sums, at) + lanes)
-                    at += stride
+        _add_products(chunk, len(part), used, sums)
     for row in range(used):
         for column in range(row):
             sums[column, row] = sums[row, column]
+
+
+def weighted_products(Z: Floats, weights: Floats) -> Floats:
+    """Z^T diag(w) Z for each row w of `weights`, which are not negative."""
+    width = Z.shape[1]
+    stride = padded(width, max(DOUBLES, TILE))
+    sums, chunk = np.zeros((len(weights), stride, stride)), aligned(32 * stride, np.float64).reshape(-1, stride)
+    chunk[:, width:] = 0
+    _weighted_products(Z, weights, chunk, sums)
+    return sums[:, :width, :width]
+
+
+@kernel
+def _weighted_products(Z: Floats, weights: Floats, chunk: Floats, sums: Floats) -> None:
+    for which in range(len(weights)):
+        for start in range(0, len(Z), len(chunk)):
+            depth = min(len(chunk), len(Z) - start)
+            for row in range(depth):
+                root, source, target = np.sqrt(weights[which, start + row]), Z[start + row], chunk[row]
+                for column in range(len(source)):
+                    target[column] = root * source[column]
+            _add_products(chunk, depth, Z.shape[1], sums[which])
+        for row in range(Z.shape[1]):
+            for column in range(row):
+                sums[which, column, row] = sums[which, row, column]
 
 
 def affine(X: Matrix, rows: Rows | None, origin: Floats, slopes: Floats, levels: Floats) -> Floats:

@@ -93,21 +93,27 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-def training_weights(data: Data, rows: Rows, class_weight: Any = None) -> Floats | None:
-    """Sample weight times class weight for every row of `data`, as a fit on `rows` alone would set them."""
-    weight = data.weight
+def class_weights(data: Data, rows: Rows, class_weight: Any) -> Floats:
+    """For each of `data.classes`, as a fit on `rows` alone would set them."""
+    of_class = np.ones(data.n_classes)
     if class_weight is not None and data.classes is not None:
-        labels, counts = data.y[rows], None if weight is None else weight[rows]
+        labels, counts = data.y[rows], None if data.weight is None else data.weight[rows]
         present = np.flatnonzero(np.bincount(labels, counts))
         kept = np.isin(labels, present)
-        of_class = np.zeros(data.n_classes)
         of_class[present] = compute_class_weight(
             class_weight,
             classes=data.classes[present],
             y=data.classes[labels[kept]],
             sample_weight=None if counts is None else counts[kept],
         )
-        weight = of_class[data.y] * (1.0 if weight is None else weight)
+    return of_class
+
+
+def training_weights(data: Data, rows: Rows, class_weight: Any = None) -> Floats | None:
+    """Sample weight times class weight, for every row of `data`."""
+    weight = data.weight
+    if class_weight is not None and data.classes is not None:
+        weight = class_weights(data, rows, class_weight)[data.y] * (1.0 if weight is None else weight)
     if weight is not None:
         check_some_weight(weight[rows].sum())
     return weight

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 from foldwise.compiled.elementary import exp, larger, log1p
 from foldwise.compiled.jit import kernel
@@ -24,8 +24,12 @@ class Loss(ABC):
         """Each model's weighted sum of losses. `scores` is overwritten with that sum's gradient."""
 
     @abstractmethod
-    def curvature(self, scores: Floats, across: bool) -> Floats:
-        """Each row's second derivatives: for each output or, `across` them, as (models, outputs, outputs, rows)."""
+    def curvature(self, scores: Floats) -> Floats:
+        """Each row's second derivative in each output."""
+
+    def coupling(self, scores: Floats) -> Floats:
+        """u, such that a row's second derivative across the outputs k and l is -u[k] u[l]."""
+        return np.zeros_like(scores)
 
     @abstractmethod
     def probabilities(self, scores: Floats) -> Floats:
@@ -46,10 +50,10 @@ class Logistic(Loss):
         _logistic(scores, y, weight, values)
         return values
 
-    def curvature(self, scores: Floats, across: bool) -> Floats:
+    def curvature(self, scores: Floats) -> Floats:
         tail = np.exp(-np.abs(scores))
         tail /= np.square(1 + tail)
-        return np.asarray(tail[:, None] if across else tail)
+        return np.asarray(tail)
 
     def probabilities(self, scores: Floats) -> Floats:
         return np.asarray(expit(np.concatenate([-scores, scores], axis=1)))
@@ -69,14 +73,17 @@ class Softmax(Loss):
         _softmax(scores, y, weight, values)
         return values
 
-    def curvature(self, scores: Floats, across: bool) -> Floats:
+    def curvature(self, scores: Floats) -> Floats:
         shares = self.probabilities(scores)
-        if not across:
-            return shares * (1 - shares)
-        return np.asarray(shares[:, None] * (np.eye(self.outputs)[:, :, None] - shares[:, :, None]))
+        return shares * (1 - shares)
+
+    def coupling(self, scores: Floats) -> Floats:
+        return self.probabilities(scores)
 
     def probabilities(self, scores: Floats) -> Floats:
-        return np.asarray(softmax(scores, axis=1))
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        odds /= odds.sum(axis=1, keepdims=True)
+        return np.asarray(odds)
 
     def best_constant(self, y: Floats, weight: Floats) -> Floats:
         logs: Floats = np.log(np.bincount(y.astype(np.intp), weight, self.outputs))

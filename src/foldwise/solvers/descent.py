@@ -102,7 +102,7 @@ def _descend(
     support: Support,
     state: Floats,
 ) -> tuple[int, bool]:
-    """`state` holds the gap and the work since the last Newton step, which is taken once it costs no more."""
+    """`state` holds the gap and the work since the last Newton step, with interest. That pays for the next."""
     width, room, stale = len(b), len(gram), True
     gradient, sizes = np.empty(width), np.empty(width)
     for sweep in range(sweeps):
@@ -125,5 +125,5 @@ def _descend(
         stale = cost_of_step(support, b) <= 2 * state[1] + _FREE_WORK
         if stale:
             take_step(support, gram, gradient, b, l1, l2)
-            state[1] = 0.0
+        state[1] = 0.0 if stale else 1.1 * state[1]
     return sweeps, False

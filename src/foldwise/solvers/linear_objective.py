@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from foldwise.compiled.moments import NO_TARGET, NO_WEIGHT, pack_rows
+from foldwise.compiled.moments import NO_TARGET, NO_WEIGHT, moments_of, pack_rows, weighted_products
 from foldwise.compiled.vector import DOUBLES, padded
 from foldwise.core.arrays import Floats, Matrix, Rows
 from foldwise.core.threads import checkpoint, each, slices
 from foldwise.losses.likelihoods import Loss
 
+_WIDEST_BLOCK = 3000
 _CALL_OVERHEAD = 5e6
 """What a step costs in Python, in the arithmetic that would take as long."""
 
@@ -32,8 +33,14 @@ class LinearObjective(ABC):
         self.rows, self.y = np.append(rows, rows[:1].repeat(spare)), np.append(y, np.zeros(spare))
         self.weight, self.run = np.append(weight, np.zeros(spare)), X.shape[1] + intercept
         self.size = loss.outputs * self.run
-        self.exact = self._curvature_cost(loss.outputs, 1) <= (300 if loss.outputs == 1 else 15)
-        self._has_matrix = self.exact or self._curvature_cost(1, 1) <= 300
+        self.shifts = loss.outputs
+        self.exact = self._hessian_cost(1) <= 12
+        self._sampled_rows = min(len(rows), max(5 * self.run, 20 * len(rows) // self.run))
+        self._has_blocks = self.run <= _WIDEST_BLOCK and self._blocks_cost(1) <= 100
+
+    @property
+    def curvature_cells(self) -> int:
+        return self.size * (self.size if self.exact else self.run if self._has_blocks else 1)
 
     @property
     @abstractmethod
@@ -51,15 +58,22 @@ class LinearObjective(ABC):
     def transposed(self) -> Matrix:
         """(X - origin)^T for these rows."""
 
-    def _curvature_cost(self, outputs: int, problems: int) -> float:
-        """In steps. A step's thin products run at under half the speed of a curvature's."""
-        cells = len(self.rows) * self._cells_per_row
-        once = outputs * (outputs + 1) / 2 * cells * (self._cells_per_row + 20) + 2 * (outputs * self.run) ** 3
-        return problems * once / (problems * self.loss.outputs * (10 * cells + 100 * self.run) + _CALL_OVERHEAD)
+    def _in_steps(self, arithmetic: float, problems: int) -> float:
+        """A step's thin products run at under half the speed of a curvature's."""
+        one_step = self.loss.outputs * (10 * len(self.rows) * self._cells_per_row + 100 * self.run)
+        return problems * arithmetic / (problems * one_step + _CALL_OVERHEAD)
+
+    def _hessian_cost(self, problems: int) -> float:
+        blocks, cells = self.loss.outputs * (self.loss.outputs + 1) / 2, self._cells_per_row
+        return self._in_steps(blocks * len(self.rows) * cells * (cells + 20) + 4 * self.size**3, problems)
+
+    def _blocks_cost(self, problems: int) -> float:
+        return 2 + self._in_steps(self.size * self.run * (self._sampled_rows + 3 * self.run), problems)
 
     def steps_per_curvature(self, problems: int) -> int:
-        cost = self._curvature_cost(self.loss.outputs if self.exact else 1, problems)
-        return int(np.clip(cost, 1 if self.exact else 20, 30)) if self._has_matrix else 30
+        if self.exact:
+            return max(1, round(self._hessian_cost(problems)))
+        return int(np.clip(self._blocks_cost(problems), 10, 30)) if self._has_blocks else 30
 
     def sample(self, stride: int) -> "LinearObjective":
         """The same on every stride-th row, with the weight of all."""
@@ -91,25 +105,56 @@ class LinearObjective(ABC):
         return values, gradients.reshape(points.shape)
 
     def curvature(self, points: Floats, which: Any = None) -> Floats:
-        """The Hessian where it is cheap. Otherwise the mean of its outputs' blocks, or that block's diagonal."""
+        """The Hessian where it is cheap. Otherwise its block for each output, or else its diagonal."""
         points = points[:1] if (points == points[0]).all() else points
+        if self.exact:
+            return self.hessian(points)[:, None]
 
         def of_part(Z: Any, part: slice) -> list[Floats]:
-            bend = self.loss.curvature(self._scores(Z, points), across=False).mean(axis=1) * self.weight[part]
-            return [self._gram(Z, bend) if self._has_matrix else bend @ (Z * Z)]
+            bend = self.loss.curvature(self._scores(Z, points)) * self.weight[part]
+            return [bend.reshape(-1, Z.shape[0]) @ (Z * Z)]
 
-        return self.hessian(points) if self.exact else self._summed(of_part, len(points) * self.loss.outputs)[0]
+        diagonals = self._summed(of_part, len(points) * self.loss.outputs)[0].reshape(len(points), -1, self.run)
+        if not self._has_blocks:
+            return diagonals
+        return np.array([self._blocks(*one) for one in zip(points, diagonals, strict=True)])
+
+    def _blocks(self, point: Floats, diagonals: Floats) -> Floats:
+        bends = self.loss.curvature(self.scores(point))[0] * self.weight
+        if np.ptp(diagonals / (diagonals[:1] + 1e-300), axis=1).max() < 1e-9 and len(bends) > 1:
+            # At the start every row has the same scores, so the blocks differ only by a factor.
+            bends, diagonals = bends.mean(axis=0)[None], diagonals.mean(axis=0)[None]
+        return np.array(each(lambda at: self._sampled_block(bends[at], diagonals[at]), range(len(bends))))
+
+    def _sampled_block(self, bend: Floats, diagonal: Floats) -> Floats:
+        """From evenly spread rows, each as likely as its curvature. What they miss stays on the diagonal."""
+        bend = bend + 1e-100
+        wanted = self._sampled_rows if self._sampled_rows < len(self.rows) / 2 else np.inf
+        chances = np.minimum(bend * (wanted / bend.sum()), 1)
+        taken = np.flatnonzero(np.diff(np.floor(chances.cumsum()), prepend=0) * self.weight)
+        weight = np.zeros(self.X.shape[0])
+        weight[self.rows[taken]] = (bend / chances)[taken]
+        mass, mean, scatter = moments_of(self.X, NO_TARGET, weight, self.rows[taken])
+        offset = np.append(mean - self.origin, [1.0] * self.intercept)
+        block = np.outer(offset, mass * offset)
+        block[: len(mean), : len(mean)] += scatter
+        np.fill_diagonal(block, np.maximum(block.diagonal(), diagonal))
+        return block
 
     def hessian(self, points: Floats) -> Floats:
-        lower = np.tril_indices(self.loss.outputs)
+        lower = np.nonzero(np.tri(self.loss.outputs))
 
         def of_part(Z: Any, part: slice) -> list[Floats]:
-            bend = np.abs(self.loss.curvature(self._scores(Z, points), across=True)[:, lower[0], lower[1]])
-            return [self._gram(Z, (bend * self.weight[part]).reshape(-1, Z.shape[0]))]
+            scores = self._scores(Z, points)
+            bend = self.loss.curvature(scores)
+            if self.loss.outputs > 1:
+                own, coupling = bend, self.loss.coupling(scores)
+                bend = coupling[:, lower[0]] * coupling[:, lower[1]]
+                bend[:, lower[0] == lower[1]] = own
+            return [self._gram(Z, np.ascontiguousarray((bend * self.weight[part]).reshape(-1, Z.shape[0])))]
 
         [blocks] = self._summed(of_part, len(points) * self.loss.outputs**2)
         blocks = blocks.reshape(len(points), -1, self.run, self.run)
-        # Raising one class's score lowers the others' shares, so the blocks across classes are negative.
         blocks[:, lower[0] != lower[1]] *= -1
         places = np.zeros((self.loss.outputs,) * 2, np.intp)
         places[lower] = places.T[lower] = np.arange(len(lower[0]))
@@ -146,8 +191,8 @@ class _Dense(LinearObjective):
         return self._packed(slice(0, len(self.rows)), np.empty((len(self.rows), self.run)))
 
     def _summed(self, function: Callable[[Any, slice], list[Floats]], outputs: int) -> list[Floats]:
-        size = max(2**16 // (self.run + outputs), 128)
-        if len(self.rows) <= size:
+        size = max(2**17 // (self.run + 3 * outputs), 128)
+        if len(self.rows) <= max(size, min(1024, 2**22 // self.run)):
             return function(self._whole, slice(0, len(self.rows)))
 
         def of_task(task: slice) -> list[Floats]:
@@ -161,11 +206,7 @@ class _Dense(LinearObjective):
         return _added(each(of_task, _parts(0, len(self.rows), max(4 * size, len(self.rows) // 8 + DOUBLES))))
 
     def _gram(self, Z: Any, weight: Floats) -> Floats:
-        grams, roots = np.empty((len(weight), self.run, self.run)), np.sqrt(weight)[:, :, None]
-        for some in slices(len(weight), 2**16 // Z.size):
-            scaled = roots[some] * Z
-            np.matmul(scaled.transpose(0, 2, 1), scaled, out=grams[some])
-        return grams
+        return weighted_products(Z, weight)
 
     def transposed(self) -> Matrix:
         return np.subtract(self.X[self.rows].T, self.origin[:, None], order="C")

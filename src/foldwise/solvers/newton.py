@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats, Rows
-from foldwise.core.threads import checkpoint
+from foldwise.core.threads import checkpoint, each
 
 _MEMORY = 12
 _JITTER = 1e-12
@@ -21,11 +21,14 @@ class Objective(Protocol):
     exact: bool
     """Whether `curvature` is the Hessian itself."""
 
+    shifts: int
+    """If above one, a point has that many equal runs, and f is the same when one vector is added to each."""
+
     def evaluate(self, points: Floats, which: Rows) -> tuple[Floats, Floats]:
         """f and its gradient."""
 
     def curvature(self, points: Floats, which: Rows) -> Floats:
-        """Matrices (problems, q, q) or diagonals (problems, q) that stand for each run of q coordinates."""
+        """Blocks (problems, runs, q, q) or diagonals (problems, runs, q). A length of one stands for all."""
 
     def steps_per_curvature(self, problems: int) -> int: ...
 
@@ -34,21 +37,47 @@ class Solution(NamedTuple):
     points: Floats
     rounds: Rows
     converged: Array
-    curvature: Floats
-    """The last that was used."""
 
 
 def inverse_of(curvature: Floats, l2: Floats) -> Floats:
     """(curvature + diag(l2))^-1, found on equilibrated coordinates. Zero for one that nothing depends on."""
-    size = curvature.shape[1]
-    diagonal = (curvature if curvature.ndim == 2 else curvature.diagonal(0, 1, 2)) + l2[:, :size]
+    runs, size = curvature.shape[1:3]
+    diagonal = curvature if curvature.ndim == 3 else curvature.diagonal(0, 2, 3)
+    diagonal = diagonal + l2[:, : runs * size].reshape(-1, runs, size)
     inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 1e-300)
-    if curvature.ndim == 2:
+    if curvature.ndim == 3:
         return inverse
-    units = np.sqrt(inverse)[:, None] * np.sqrt(inverse)[:, :, None]
-    system = curvature * units
-    system[:, np.arange(size), np.arange(size)] = 1 + _JITTER
-    return np.asarray(np.linalg.inv(system) * units)
+    roots = np.sqrt(inverse)
+    systems = curvature * roots[..., None]
+    systems *= roots[..., None, :]
+    systems[..., np.arange(size), np.arange(size)] = 1 + _JITTER
+    if size < 100:
+        systems = np.linalg.inv(systems)
+    else:
+        each(_invert, list(systems.reshape(-1, size, size)))
+    systems *= roots[..., None]
+    systems *= roots[..., None, :]
+    return np.asarray(systems)
+
+
+def _invert(system: Floats) -> None:
+    """In place. With system = L L^T, that is a third of the work of a general inverse."""
+    try:
+        root = _inverse_of_triangle(np.linalg.cholesky(system))
+        system[:] = root.T @ root
+    except np.linalg.LinAlgError:
+        system[:] = np.linalg.inv(system + 1e-9 * np.eye(len(system)))
+
+
+def _inverse_of_triangle(lower: Floats) -> Floats:
+    """By halves, in products, which unlike SciPy's LAPACK calls leave other threads running."""
+    if len(lower) <= 48:
+        return np.linalg.inv(lower)
+    half, inverse = len(lower) // 2, np.zeros_like(lower)
+    inverse[:half, :half] = top = _inverse_of_triangle(lower[:half, :half])
+    inverse[half:, half:] = bottom = _inverse_of_triangle(lower[half:, half:])
+    inverse[half:, :half] = -(bottom @ (lower[half:, :half] @ top))
+    return inverse
 
 
 def _dots(a: Floats, b: Floats) -> Floats:
@@ -75,8 +104,12 @@ class _Batch:
         self.history = [(move[kept], change[kept], rho[kept]) for move, change, rho in self.history]
 
     def _preconditioned(self, vectors: Floats) -> Floats:
-        runs = vectors.reshape(len(vectors), -1, self.inverse.shape[1])
-        scaled = runs * self.inverse[:, None] if self.inverse.ndim == 2 else runs @ self.inverse
+        runs = vectors.reshape(len(vectors), -1, self.inverse.shape[2])
+        scaled = runs * self.inverse if self.inverse.ndim == 3 else runs[:, :, None] @ self.inverse
+        if self.objective.shifts > 1:
+            # The optimum's runs sum to zero. Staying there saves blocks, which miss that, most of their steps.
+            scaled = scaled.reshape(len(vectors), self.objective.shifts, -1)
+            scaled -= scaled.mean(axis=1, keepdims=True)
         return scaled.reshape(vectors.shape)
 
     def direction(self) -> Floats:
@@ -133,8 +166,8 @@ def minimize(
         if number or curvature is None:
             curvature = objective.curvature(batch.x, batch.which)
         batch.inverse, steps = inverse_of(curvature, batch.l2), objective.steps_per_curvature(len(batch.x))
-        batch.history = [] if objective.exact else batch.history
-        while True:
+        batch.history, is_newton = [] if objective.exact else batch.history, steps == 1
+        while steps > 0 or not is_newton:
             checkpoint()
             move, before = batch.direction(), batch.decrement
             batch.decrement = -_dots(batch.gradient, move)
@@ -147,10 +180,9 @@ def minimize(
                 finished = batch.which[done]
                 points[finished], rounds[finished], converged[finished] = (batch.x + move)[done], number + 1, True
                 if done.all():
-                    return Solution(points, rounds, converged, curvature)
+                    return Solution(points, rounds, converged)
                 batch.keep(~done)
             batch.advance(move[~done])
             steps -= 1
     points[batch.which] = batch.x
-    assert curvature is not None
-    return Solution(points, rounds, converged, curvature)
+    return Solution(points, rounds, converged)

@@ -1,7 +1,7 @@
 """The same problem as `descent`, where there are too many columns for G: solve on a growing set of them.
 
-Each round adds the columns that most violate the optimality conditions. A small dense set gets its own G.
-Any other is swept against the residual, at a cost of the set's cells.
+Each round adds the columns that most violate the optimality conditions. A small set gets its own G.
+A large one is swept against the residual, at a cost of the set's cells.
 """
 
 from typing import NamedTuple
@@ -67,8 +67,8 @@ class WorkingSets:
     def __init__(self, columns: Columns, y: Floats) -> None:
         self.columns, self.y, self.total = columns, y, float(y @ y)
         self.chosen = np.empty(0, np.intp)
-        room = min(len(columns.means), LARGEST) if columns.dense else 0
-        self._descent, self._taken = Descent(np.empty((room, room))), np.empty((room, len(y)))
+        room = min(len(columns.means), LARGEST)
+        self._descent, self._taken = Descent(np.empty((room, room))), np.empty((room * columns.dense, len(y)))
         self._cross = np.empty(room)
         self._last: tuple[Floats, Floats, Floats] | None = None
 
@@ -80,6 +80,16 @@ class WorkingSets:
 
     def solve(self, b: Floats, l1: Floats, l2: Floats, tol: float, most_sweeps: int) -> Outcome:
         """Improve `b` in place until the gap is at most `tol` times the objective."""
+        done = 0
+        if len(b) > len(self.y) and l1.min() > 0:
+            # From far away, many columns come in only to leave again. Stages keep them out.
+            pull = np.abs(self._residual_and_gradient(b)[1] - l2 * b) / l1
+            for stage in range(min(int(np.log(max(pull.max(), 1)) / np.log(3) - 0.5), 12), 0, -1):
+                done += self._solve(b, l1 * 3.0**stage, l2, 0.01, most_sweeps // 20).sweeps
+        outcome = self._solve(b, l1, l2, tol, most_sweeps - done)
+        return outcome._replace(sweeps=outcome.sweeps + done)
+
+    def _solve(self, b: Floats, l1: Floats, l2: Floats, tol: float, most_sweeps: int) -> Outcome:
         sizes, done, settled = self.columns.sizes, 0, False
         while True:
             checkpoint()
@@ -87,6 +97,8 @@ class WorkingSets:
             gap, objective = _measure(gradient, sizes, b, l1, l2, residual @ residual, self.total)
             excess = np.maximum(np.abs(gradient) - l1, 0) ** 2 / np.where(sizes > 0, sizes, np.inf)
             excess[b != 0] = np.inf
+            if len(self.chosen) > max(4 * np.count_nonzero(b), len(self._cross) * 0.8, 1000):
+                self.chosen, self._descent = self.chosen[:0], Descent(self._descent.gram)
             excess[self.chosen] = 0
             solved = settled and bool(_is_solved(gap, excess.sum(), objective, self.total, tol))
             if solved or done >= most_sweeps:
@@ -102,8 +114,14 @@ class WorkingSets:
         old, self.chosen = len(self.chosen), np.append(self.chosen, columns)
         new, gram = len(self.chosen), self._descent.gram
         if old < new <= len(gram):
-            self._taken[old:new] = added = self.columns.transposed[columns]
-            gram[old:new, :new], self._cross[old:new] = added @ self._taken[:new].T, added @ self.y
+            added, means, root = self.columns.transposed[columns], self.columns.means, self.columns.root
+            if self.columns.dense:
+                self._taken[old:new] = added
+                gram[old:new, :new] = added @ self._taken[:new].T
+            else:
+                products = (added @ self.columns.transposed[self.chosen].T).toarray()
+                gram[old:new, :new] = products - np.outer(means[columns], root @ root * means[self.chosen])
+            self._cross[old:new] = added @ self.y
             gram[:old, old:new] = gram[old:new, :old].T
 
     def _on_chosen(self, b: Floats, l1: Floats, l2: Floats, tol: float, most_sweeps: int) -> int:

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from foldwise.core.arrays import Array
 from foldwise.core.errors import InputError
 from foldwise.core.learner import Learner, require
+from foldwise.learners.kernels.features import NystromFeatures
 from foldwise.learners.trees.tree import Tree
 from foldwise.stats.intervals import Estimate
 from foldwise.tables.encoder import Encoder
@@ -23,7 +24,7 @@ from foldwise.tables.schema import Schema
 _RECORDS: list[Any] = [Estimate, Margin, TableModel, Tree]
 # Of scikit-learn's, only steps whose whole state is documented attributes, which later versions will keep.
 _SCALERS = [MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler]
-_STEPS = [Encoder, PolynomialFeatures, *_SCALERS]
+_STEPS = [Encoder, NystromFeatures, PolynomialFeatures, *_SCALERS]
 _WIDEST_TERMS = 10**7
 
 

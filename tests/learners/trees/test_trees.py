@@ -33,7 +33,7 @@ def test_where_no_splits_tie_the_tree_is_scikit_learns(classes, criterion, setti
     name = "DecisionTreeClassifier" if classes else "DecisionTreeRegressor"
     (X, y), weight = example(rng, classes, missing=missing), rng.random(600) + 0.5
     ours, theirs = (
-        getattr(lib, name)(criterion=criterion, **settings).fit(X, y, weight) for lib in (fw, tree)
+        getattr(lib, name)(criterion=criterion, random_state=0, **settings).fit(X, y, weight) for lib in (fw, tree)
     )
     method = "predict_proba" if classes else "predict"
     np.testing.assert_allclose(getattr(ours, method)(X), getattr(theirs, method)(X), atol=1e-9)

@@ -53,19 +53,18 @@ class _Fit:
             # A penalty of its own keeps a column that the pilot's rows separate from running off.
             pilot, l2 = objective.sample(7), self.l2(members[len(members) // 2])[None]
             first = pilot.curvature(start[None])
-            l2 += 1e-4 * np.resize(first if first.ndim == 2 else first.diagonal(0, 1, 2), l2.shape)
+            l2 += 1e-4 * np.resize(first if first.ndim == 3 else first.diagonal(0, 2, 3), l2.shape)
             found = newton.minimize(pilot, start[None], l2, 0.01, 10, first)
             start = found.points[0]
             curvature = pilot.curvature(found.points) if objective.exact else None
-        run = objective.size if objective.exact else objective.run
-        together = min(2**18 // objective.size, 2**23 // run**2 if run <= 3000 else len(members))
+        together = min(2**18 // objective.size, 2**23 // objective.curvature_cells)
         groups = [penalized[part] for part in slices(len(penalized), together)]
         for group in filter(None, [*groups, members[len(penalized) :]]):
             l2 = np.array([self.l2(at) for at in group])
             floor = 0.0 if l2.any() else 1e-3 * objective.weight[objective.weight > 0].min()
             starts = np.tile(start, (len(group), 1))
             found = newton.minimize(objective, starts, l2, learner.tol, learner.max_iter, curvature, floor)
-            for at, point, rounds, converged in zip(group, *found[:3], strict=True):
+            for at, point, rounds, converged in zip(group, *found, strict=True):
                 self._record(at, point, rounds, converged)
                 if floor and self._is_separable(point, floor):
                     self.troubles[at] = _SEPARABLE
@@ -79,7 +78,7 @@ class _Fit:
         [value], [gradient] = self.objective.evaluate(point[None])
         if value <= floor or self.objective.size > _MOST_FOR_ERRORS:
             return bool(value <= floor)
-        move = newton.inverse_of(self.objective.hessian(point[None]), np.zeros((1, len(point))))[0] @ gradient
+        move = newton.inverse_of(self.objective.hessian(point[None])[None], 0 * point[None])[0, 0] @ gradient
         scores = self.objective.scores(move)[0]
         shifts = np.abs(scores[0]) if len(scores) == 1 else np.ptp(scores, axis=0)
         return bool(gradient @ move < 1e-4 * value and shifts.max() > 0.5)
@@ -97,7 +96,7 @@ class _Fit:
         contrasts = np.kron(np.eye(outputs) - (outputs > 1) / outputs, to_learners_units[:, : objective.run])
         shifts = np.kron(np.full((outputs, outputs), (outputs > 1) / outputs), np.eye(objective.run))
         gauge = shifts * (shifts @ hessian.diagonal())
-        inverse = newton.inverse_of((hessian + gauge)[None], l2[None])[0]
+        inverse = newton.inverse_of((hessian + gauge)[None, None], l2[None])[0, 0]
         weighted = contrasts @ inverse
         variances = np.vecdot(weighted @ hessian, weighted)
         if not learner.strength:
@@ -129,8 +128,6 @@ class LogisticPath(LinearPath):
                 self.fits[at], point = fit, fit.points[at].reshape(self.loss.outputs, -1)
                 self.slopes[at, :, :width] = point[:, :width]
                 self.levels[at] = point[:, width] if intercept else 0.0
-                if self.loss.outputs > 1 and not candidates[at].learner.l1_share:
-                    self.slopes[at] -= self.slopes[at].mean(axis=0)
 
     def trouble(self, index: int) -> str:
         return self.fits[index].troubles[index]
