@@ -41,12 +41,16 @@ def logistic_search(data):
     options = {"cv": FOLDS, "scoring": "neg_log_loss"}
 
     def built_in(solver, jobs):
-        model = linear_model.LogisticRegressionCV(Cs=grid["C"], solver=solver, n_jobs=jobs, use_legacy_attributes=False, **options)
+        model = linear_model.LogisticRegressionCV(
+            Cs=grid["C"], solver=solver, n_jobs=jobs, use_legacy_attributes=False, **options
+        )
         return model.fit(X, y).scores_.mean(axis=0).max()
 
     contenders = {
         OURS: lambda: fw.GridSearchCV(fw.LogisticRegression(), grid, **options).fit(X, y).best_score_,
-        "GridSearchCV": lambda: GridSearchCV(linear_model.LogisticRegression(), grid, n_jobs=2, **options).fit(X, y).best_score_,
+        "GridSearchCV": lambda: (
+            GridSearchCV(linear_model.LogisticRegression(), grid, n_jobs=2, **options).fit(X, y).best_score_
+        ),
         "LogisticRegressionCV": partial(built_in, "lbfgs", 2),
         "LogisticRegressionCV, Newton": partial(built_in, "newton-cholesky", 2),
     }
@@ -115,15 +119,18 @@ def makers(name, settings, X, y):
     theirs = {
         label: partial(peer(f"{package}.{module}.{name}"), **settings)
         for label, package in (("scikit-learn", "sklearn"), ("intelex", "sklearnex"))
+        if name != "Lasso" or package == "sklearn"
     }
     if name == "Lasso":
+        theirs["intelex"] = partial(peer("daal4py.sklearn.linear_model.Lasso"), **settings)
         theirs["skglm"] = partial(peer("skglm.Lasso"), **settings)
     if name == "LogisticRegression":
         best = objective(fw.LogisticRegression().fit(X, y), X, y)
         newton = {f"{label} newton-cg": partial(make, solver="newton-cg") for label, make in theirs.items()}
-        theirs = {f"{label} to the optimum": to_the_optimum(make, best, X, y) for label, make in (theirs | newton).items()} | {
-            "intelex by default": theirs["intelex"]
-        }
+        theirs = {
+            f"{label} to the optimum": to_the_optimum(make, best, X, y)
+            for label, make in (theirs | newton).items()
+        } | {"intelex by default": theirs["intelex"]}
     return {OURS: partial(getattr(fw, name), **settings), **theirs}
 
 
@@ -143,7 +150,9 @@ def single(name, data, **settings):
         return (objective(theirs, *train) - objective(ours, *train)) / abs(objective(ours, *train))
 
     contenders = {label: partial(run, make) for label, make in makers(name, settings, *train).items()}
-    contenders |= {label: on_one_thread(run) for label, run in contenders.items() if label.startswith("scikit-learn")}
+    contenders |= {
+        label: on_one_thread(run) for label, run in contenders.items() if label.startswith("scikit-learn")
+    }
     return Race(contenders, gap, X.data.nbytes)
 
 
@@ -161,12 +170,31 @@ CASES = {
 }
 IMAGES = {"10,000 images": partial(fashion, 12_000)}
 for name, settings, inputs in [
-    ("LogisticRegression", {}, {"200 x 10": partial(noisy, 240, 10, 2), "100,000 x 50": partial(noisy, 120_000, 50, 2), "sparse 50,000 x 20,000": partial(scattered, 60_000, 20_000, 2)}),
-    ("Lasso", {"alpha": 0.01}, {"200 x 10": partial(noisy, 240, 10), "100,000 x 200": partial(noisy, 120_000, 200), "500 x 5,000": partial(noisy, 600, 5_000)}),
+    (
+        "LogisticRegression",
+        {},
+        {
+            "200 x 10": partial(noisy, 240, 10, 2),
+            "100,000 x 50": partial(noisy, 120_000, 50, 2),
+            "sparse 50,000 x 20,000": partial(scattered, 60_000, 20_000, 2),
+        },
+    ),
+    (
+        "Lasso",
+        {"alpha": 0.01},
+        {
+            "200 x 10": partial(noisy, 240, 10),
+            "100,000 x 200": partial(noisy, 120_000, 200),
+            "500 x 5,000": partial(noisy, 600, 5_000),
+        },
+    ),
     ("SVC", {}, {"200 x 10": partial(noisy, 240, 10, 2), "10,000 x 50": partial(noisy, 12_000, 50, 2)}),
     ("SVR", {}, {"200 x 10": partial(noisy, 240, 10), "10,000 x 50": partial(noisy, 12_000, 50)}),
 ]:
-    CASES |= {f"{name}, {shape}": partial(single, name, data, **settings) for shape, data in (inputs | IMAGES).items()}
+    CASES |= {
+        f"{name}, {shape}": partial(single, name, data, **settings)
+        for shape, data in (inputs | IMAGES).items()
+    }
 
 if __name__ == "__main__":
     main(CASES)

@@ -79,12 +79,7 @@ def _check(estimator: Any, grid: Any, cv: Any, X: Any, y: Any, weight: Any, tole
     )
 
     def predicted(model: Any, rows: Any) -> Array:
-        found = np.asarray(getattr(model, held.metric.response)(rows))
-        if result.classes is None:
-            return held.truth.shaped(found[None])[0]  # type: ignore[no-any-return]
-        if held.metric.response == "predict":
-            return np.searchsorted(result.classes, found)
-        return np.asarray(found @ (model.classes_[:, None] == result.classes))
+        return np.asarray(held.truth.predictions_of(model, held.metric, rows)[0])
 
     def compare(swept: Array, refitted: Array, what: str) -> None:
         allowed = tolerance * max(np.ptp(refitted), 1e-6 * np.abs(refitted).max())

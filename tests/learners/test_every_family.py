@@ -32,6 +32,7 @@ GRIDS = {
     fw.ConstantClassifier: {},
     fw.LinearRegression: {"fit_intercept": [True, False]},
     fw.Ridge: {"alpha": [0, 0.01, 1, 100], "fit_intercept": [True, False]},
+    fw.BayesianRidge: {"lambda_1": [1e-6, 30.0], "fit_intercept": [True, False]},
     fw.Lasso: {"alpha": [0, 0.003, 0.1, 50], "fit_intercept": [True, False]},
     fw.ElasticNet: {"alpha": [0.01, 0.3], "l1_ratio": [0, 0.4, 1]},
     fw.LogisticRegression: [
@@ -114,7 +115,9 @@ def example(model, rng):
 
 @pytest.mark.parametrize("kind", [kind for kind in GRIDS if has_fit_parameter(kind, "sample_weight")])
 def test_a_weight_of_zero_removes_a_row_and_of_two_repeats_it(kind, rng):
-    model = kind(**{"tol": 1e-9} if "tol" in kind.rules else {}, **{"alpha": 0.05} if "alpha" in kind.rules else {})
+    model = kind(
+        **{"tol": 1e-9} if "tol" in kind.rules else {}, **{"alpha": 0.05} if "alpha" in kind.rules else {}
+    )
     (X, y), counts = example(model, rng), rng.integers(3, size=120)
     weighted, repeated = clone(model).fit(X, y, counts), model.fit(X.repeat(counts, 0), y.repeat(counts))
     new = rng.normal(size=(200, 4))

@@ -1,7 +1,7 @@
 """The commands and their options."""
 
 import json
-import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -125,6 +125,19 @@ def predict(
     terminal.say(f"Wrote {predictions.height:,} prediction{'' if predictions.height == 1 else 's'} to {out}")
 
 
+@app.command(epilog="Example: foldwise evaluate foldwise-out/model.fw test.csv")
+def evaluate(model: Model, file: File, sheet: Sheet = None, as_json: Json = False) -> None:
+    """Score a saved model on a table that has the target, beside what fit promised."""
+    from foldwise.study.result import plain
+
+    fitted = _table_model(model)
+    found = fitted.evaluate(fitted.read(file, sheet))
+    if as_json:
+        print(json.dumps(plain(asdict(found)), indent=2))
+    else:
+        terminal.show_evaluation(found, file)
+
+
 def _model_path(path: Path) -> Path:
     return path / "model.fw" if path.is_dir() else path
 
@@ -147,7 +160,6 @@ def _keep_safe(inputs: list[Path], outputs: list[Path]) -> None:
 def _deliver(study: "Study", file: Path, out: Path, as_json: bool) -> None:
     written = study.save(out)
     if as_json:
-        json.dump(study.summary(), sys.stdout, indent=2)
-        print()
+        print(json.dumps(study.summary(), indent=2))
     else:
         terminal.show_study(study, file, written)

@@ -1,6 +1,5 @@
 """What the commands print. A user's text never acts as markup or as a control sequence."""
 
-import math
 import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from foldwise.stats.intervals import Estimate
     from foldwise.study.result import Study
+    from foldwise.tables.evaluation import Evaluation
 
 _NAMED_COLUMNS = 12
 
@@ -40,20 +40,10 @@ def complain(message: str) -> None:
     _console(stderr=True).print(f"Error: {_inert(message)}", soft_wrap=True)
 
 
-def _figures(estimate: "Estimate") -> list[str]:
-    """The value and the interval's ends, to as many places as the interval's width warrants."""
-    width = estimate.high - estimate.low
-    size = width if 0 < width < math.inf else abs(estimate.value) / 10
-    places = 1 - math.floor(math.log10(size)) if 0 < size < math.inf else 0
-    numbers = estimate.value, estimate.low, estimate.high
-    return [
-        f"{round(number, places):,.{max(places, 0)}f}" if -9 < places < 9 else f"{number:.3g}"
-        for number in numbers
-    ]
-
-
 def _in_words(estimate: "Estimate") -> str:
-    return "{}  (95% interval {} to {})".format(*_figures(estimate))
+    from foldwise.stats.intervals import figures
+
+    return "{}  (95% interval {} to {})".format(*figures(estimate))
 
 
 def _grid(rows: Iterable[Sequence[str]]) -> Any:
@@ -67,6 +57,34 @@ def _grid(rows: Iterable[Sequence[str]]) -> Any:
     return grid
 
 
+def _print_trimmed(console: Any, table: Any) -> None:
+    """Without the spaces that pad a table's lines."""
+    from rich.text import Text
+
+    for parts in console.render_lines(table, pad=False):
+        line = Text.assemble(*((part.text, part.style or "") for part in parts))
+        line.rstrip()
+        console.print(line)
+
+
+def show_evaluation(found: "Evaluation", file: Path) -> None:
+    verdicts = {
+        "as promised": "The two agree, within their uncertainty.",
+        "worse": "Worse than promised. These rows may differ from the training rows, or a column may have leaked.",
+        "better": "Better than promised. Check that none of these rows was among the training rows.",
+        "too few rows": "Too few rows to say whether the promise holds.",
+    }
+    rows = [(f"On {found.rows:,} rows", f"{found.metric} {_in_words(found.estimate)}")]
+    rows += [
+        ("Fit promised", f"{found.metric} {_in_words(found.promised)}"),
+        ("Verdict", verdicts[found.verdict]),
+    ]
+    if found.covered is not None:
+        rows.append(("90% intervals", f"hold {found.covered:.0%} of these rows"))
+    _console().print(_inert(file.name), style="bold")
+    _print_trimmed(_console(), _grid([*rows, *(("Note", note) for note in found.notes)]))
+
+
 def show_study(study: "Study", file: Path, written: Sequence[Path]) -> None:
     console, schema = _console(), study.model.schema
     task = "regression" if schema.classes is None else f"{len(schema.classes)} classes"
@@ -74,7 +92,7 @@ def show_study(study: "Study", file: Path, written: Sequence[Path]) -> None:
     sections = [_grid(_headline(study)), _leaderboard(study), _grid(_details(study))]
     for section in sections:
         console.print()
-        console.print(section)
+        _print_trimmed(console, section)
     console.print()
     say(f"Wrote {' and '.join(map(str, written))}")
 
@@ -94,14 +112,14 @@ def _headline(study: "Study") -> Iterable[tuple[str, str]]:
 def _leaderboard(study: "Study") -> Any:
     from rich.table import Table
 
-    from foldwise.stats.intervals import Estimate
+    from foldwise.stats.intervals import Estimate, figures
 
     board = study.leaderboard()
     table = Table(f"Best of each kind ({board.height} tried)", "Settings", box=None, pad_edge=False)
     for heading in (study.metric, "95% interval"):
         table.add_column(heading, justify="right", no_wrap=True)
     for row in board.unique("model", keep="first", maintain_order=True).iter_rows(named=True):
-        value, low, high = _figures(Estimate(row["value"], row["low"], row["high"]))
+        value, low, high = figures(Estimate(row["value"], row["low"], row["high"]))
         table.add_row(
             row["model"],
             _inert("; ".join(filter(None, [row["params"], row["note"]]))),
@@ -112,6 +130,20 @@ def _leaderboard(study: "Study") -> Any:
 
 
 def _details(study: "Study") -> Iterable[tuple[str, str]]:
+    if study.simplest != study.best:
+        yield (
+            "Simplest",
+            f"{study.simplest} is the simplest of {len(study.sweep.tied)} that cannot be told from the best",
+        )
+    importance = study.checks.importance.columns if study.checks.importance else {}
+    if leading := [name for name, loss in importance.items() if loss.low > 0][:6]:
+        yield "Matters most", ", ".join(leading)
+    if (found := study.checks.calibration) and found.p_value < 0.01 and found.error > 0.02:
+        yield "Calibration", f"Probabilities are off by {found.error:.0%} on average"
+    if failed := [
+        check.message for check in study.checks.residuals if not check.passed and check.name != "pattern"
+    ]:
+        yield "Residuals", " ".join(failed)
     yield "Folds", repr(study.sweep.plan.scheme)
     by_role: dict[str, list[str]] = {}
     for name, role in study.columns.items():

@@ -33,7 +33,9 @@ def exp(builder: Any, x: Any) -> Any:
         series = scaled_plus(series, rest, constant(1 / math.factorial(power)))
     bits = to_bits(builder, shifted)
     scale = from_bits(builder, builder.shl(bits, bits.type([mantissa] * vector.count)))
-    return builder.select(builder.fcmp_ordered("<", x, constant(lowest)), constant(0), builder.fmul(series, scale))
+    return builder.select(
+        builder.fcmp_ordered("<", x, constant(lowest)), constant(0), builder.fmul(series, scale)
+    )
 
 
 @lanewise_intrinsic

@@ -202,7 +202,10 @@ def weighted_products(Z: Floats, weights: Floats) -> Floats:
     """Z^T diag(w) Z for each row w of `weights`, which are not negative."""
     width = Z.shape[1]
     stride = padded(width, max(DOUBLES, TILE))
-    sums, chunk = np.zeros((len(weights), stride, stride)), aligned(32 * stride, np.float64).reshape(-1, stride)
+    sums, chunk = (
+        np.zeros((len(weights), stride, stride)),
+        aligned(32 * stride, np.float64).reshape(-1, stride),
+    )
     chunk[:, width:] = 0
     _weighted_products(Z, weights, chunk, sums)
     return sums[:, :width, :width]

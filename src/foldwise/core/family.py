@@ -59,7 +59,10 @@ class Blocks:
         """The rows of some blocks, sorted."""
         if len(blocks) == 1:
             return self.rows[blocks[0]]
-        return np.sort(np.concatenate([self.rows[block] for block in blocks]))
+        taken = np.zeros(max(self.rows[block][-1] for block in blocks) + 1, bool)
+        for block in blocks:
+            taken[self.rows[block]] = True
+        return np.flatnonzero(taken)
 
 
 class Candidate(NamedTuple):

@@ -8,7 +8,6 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from foldwise.compiled.elementary import exp, larger, log1p
 from foldwise.compiled.jit import kernel
@@ -56,7 +55,10 @@ class Logistic(Loss):
         return np.asarray(tail)
 
     def probabilities(self, scores: Floats) -> Floats:
-        return np.asarray(expit(np.concatenate([-scores, scores], axis=1)))
+        against = np.concatenate([scores, -scores], axis=1)
+        np.exp(np.minimum(against, 700, out=against), out=against)
+        against += 1
+        return np.asarray(np.reciprocal(against, out=against))
 
     def best_constant(self, y: Floats, weight: Floats) -> Floats:
         return np.log([weight @ y / (weight @ (1 - y))])
@@ -128,5 +130,7 @@ def _softmax(scores: Floats, y: Floats, weight: Floats, values: Floats) -> None:
             unit = share / mass
             for label in range(classes):
                 slope = load(scores, first + label * rows) * unit
-                store(scores, first + label * rows, if_less(magnitude(truth - label), 0.5, slope - share, slope))
+                store(
+                    scores, first + label * rows, if_less(magnitude(truth - label), 0.5, slope - share, slope)
+                )
         values[model] = total(sums)

@@ -151,9 +151,7 @@ def troubles(plan: Plan, reports: Sequence[Report]) -> dict[int, str]:
     slow = {number: why for report in reports for number, why in report.unconverged}
     if len(errors) == len(plan.blueprints) and all(report.error for report in reports):
         raise errors[0]
-    notes = slow | {
-        n: f"failed: {type(e).__name__}: {e}" for n, e in errors.items()
-    }
+    notes = slow | {n: f"failed: {type(e).__name__}: {e}" for n, e in errors.items()}
     for numbers, category in ((errors, FitFailedWarning), (slow.keys() - errors.keys(), ConvergenceWarning)):
         if numbers:
             first = min(numbers)

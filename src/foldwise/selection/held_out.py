@@ -1,7 +1,9 @@
 """Every held-out prediction of a sweep, and the terms of the metric that follow from them."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,8 +11,16 @@ from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import InputError
 from foldwise.selection.schemes import Scheme
 from foldwise.selection.truth import Truth
-from foldwise.stats.intervals import Estimate, estimate
+from foldwise.stats.intervals import Scored, stretches_of
 from foldwise.stats.metrics import Metric
+
+
+class Piece(NamedTuple):
+    """Some candidates' predictions for one fold, or for all if that is None. None if they failed."""
+
+    candidates: list[int]
+    fold: int | None
+    predictions: Array | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +35,37 @@ class HeldOut:
     predictions: Array
     """Of shape (candidates, entries, ...)."""
     failed: Array
+    inner: Mapping[tuple[int, int], Floats]
+    """inner[i, j] is each candidate's risk on fold j, when trained without folds i and j."""
+
+    @classmethod
+    def of(
+        cls,
+        metric: Metric,
+        truth: Truth,
+        scheme: Scheme,
+        count: int,
+        pieces: Sequence[Piece],
+        inner: Mapping[tuple[int, int], Floats],
+    ) -> "HeldOut":
+        rows, starts = np.arange(scheme.rows), np.arange(scheme.rows + 1)
+        if scheme.listed is not None:
+            tests = [split.tests[0] for split in scheme.listed]
+            rows, starts = np.concatenate(tests), np.cumsum([0, *map(len, tests)])
+        shape = next((found.shape[2:] for *_, found in pieces if found is not None), ())
+        is_label = truth.classes is not None and metric.response == "predict"
+        predictions, failed = (
+            np.zeros((count, len(rows), *shape), np.intp if is_label else float),
+            np.zeros(count, bool),
+        )
+        for candidates, fold, found in pieces:
+            if found is None:
+                failed[candidates] = True
+            else:
+                predictions[candidates, slice(None) if fold is None else slice(*starts[fold : fold + 2])] = (
+                    found
+                )
+        return cls(metric, truth, scheme, rows, starts, predictions, failed, dict(sorted(inner.items())))
 
     @cached_property
     def folds(self) -> Rows:
@@ -66,14 +107,51 @@ class HeldOut:
     def clusters(self) -> Rows:
         """Entries with the same number are not independent: one row, one group, or one stretch of time."""
         units = self.rows if self.scheme.units is None else self.scheme.units[self.rows]
-        if self.scheme.kind != "time":
-            return units
-        order = np.unique(units, return_inverse=True)[1]
-        stretches = min(int(np.clip(np.sqrt(len(order)) / 2, 5, 20)), order.max() + 1)
-        return np.asarray(order * stretches // (order.max() + 1))
+        return stretches_of(units) if self.scheme.kind == "time" else units
 
-    def estimate(self, terms: Floats) -> Estimate:
-        return estimate(self.metric, terms, self.weight, self.clusters)
+    @cached_property
+    def _clustered(self) -> bool:
+        return bool(np.bincount(self.clusters).max() > 1)
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """Each fold's weight."""
+        return np.asarray(np.bincount(self.folds, self.weight))
+
+    @cached_property
+    def partition(self) -> int:
+        """How many folds hold the rows once. It is 1 where two folds never train each other's models."""
+        if self.scheme.kind == "time" or len(self.sizes) == 1:
+            return 1
+        return max(round(len(self.sizes) * self.scheme.rows / len(self.rows)), 2)
+
+    @cached_property
+    def fold_risks(self) -> Floats:
+        """Of shape (candidates, folds)."""
+        parts = list(map(slice, self.starts[:-1], self.starts[1:]))
+        if self.metric.influence is None:
+            sums = [self.terms[:, part] @ self.weight[part] for part in parts]
+            return np.asarray(np.transpose(sums) / np.where(self.sizes > 0, self.sizes, np.nan))
+        return np.transpose(
+            [self.truth.risks(self.metric, self.rows[part], self.predictions[:, part]) for part in parts]
+        )
+
+    @cached_property
+    def moves(self) -> Floats:
+        """How each candidate's risk on fold j changes without fold i, as (candidates, the pairs in `inner`)."""
+        moves = [risks - self.fold_risks[:, fold] for (_, fold), risks in self.inner.items()]
+        return np.reshape(moves, (len(moves), len(self.failed))).T
+
+    def scored(self, terms: Floats, moves: Floats) -> Scored:
+        return Scored(terms, self.weight, self.clusters if self._clustered else None, self.partition, moves)
+
+    def of_candidate(self, number: int) -> Scored:
+        return self.scored(self.terms[number], self.moves[number])
+
+    def losses(self, number: int) -> Floats:
+        """One candidate's loss on each entry."""
+        losses: Floats = self.metric.loss(self.truth.y[self.rows], self.predictions[number : number + 1])[0]
+        return losses * np.nan if self.failed[number] else losses
 
     def by_row(self, values: Floats) -> Floats:
         """The mean of each row's entries, along the first axis. NaN for a row that was never held out."""

@@ -1,17 +1,21 @@
 """What a sweep found."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats
+from foldwise.core import rules
+from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import ParameterError
-from foldwise.selection.held_out import HeldOut
+from foldwise.selection.choosing import chosen
+from foldwise.selection.held_out import HeldOut, best_of
 from foldwise.selection.plans import Plan
-from foldwise.stats.intervals import Estimate
+from foldwise.selection.setting import Setting
+from foldwise.selection.simplicity import simplest_first
+from foldwise.stats.intervals import Difference, Estimate, Scored, difference, estimate, risk_difference
 
 if TYPE_CHECKING:
     import polars as pl
@@ -22,16 +26,25 @@ Which = int | Mapping[str, Any]
 
 @dataclass(frozen=True, eq=False)
 class SweepResult:
-    plan: Plan
+    setting: Setting
     held_out: HeldOut
     best: int
     """The winner's number."""
     model: Any
     """The winner, refitted on all rows."""
-    generalization: Estimate
-    """The metric to expect of `model` on new data. Unlike the winner's own score, it includes the choice."""
+    procedure: Scored
+    """The held-out terms of choosing and fitting, on which `generalization` rests."""
     notes: Mapping[int, str]
     """For the candidates that failed or did not converge."""
+
+    @cached_property
+    def generalization(self) -> Estimate:
+        """The metric to expect of `model` on new data. Unlike the winner's own score, it includes the choice."""
+        return estimate(self.held_out.metric, self.procedure)
+
+    @property
+    def plan(self) -> Plan:
+        return self.setting.plan
 
     @property
     def metric(self) -> str:
@@ -62,9 +75,7 @@ class SweepResult:
         A row held out several times has its mean loss, and one never held out has NaN.
         """
         held = self.held_out
-        losses = held.metric.loss(held.truth.y[held.rows], held.predictions)
-        losses[held.failed] = np.nan
-        return held.by_row(losses.T).T
+        return np.array([held.by_row(held.losses(number)) for number in range(len(held.failed))])
 
     @property
     def loss_name(self) -> str:
@@ -106,10 +117,48 @@ class SweepResult:
 
     def estimate(self, candidate: Which | None = None) -> Estimate:
         """One candidate's own score and interval, as if it had been the only one."""
-        return self.held_out.estimate(self.held_out.terms[self.number(candidate)])
+        return estimate(self.held_out.metric, self.held_out.of_candidate(self.number(candidate)))
+
+    def compare(self, first: Which | None, second: Which | None) -> Difference:
+        """The first candidate's metric minus the second's, with an interval and a paired test's p-value."""
+        held = self.held_out
+        return difference(held.metric, *(held.of_candidate(self.number(one)) for one in (first, second)))
+
+    @cached_property
+    def tied(self) -> list[int]:
+        """The candidates that cannot be told apart from the best, simplest first.
+
+        The truly best one is among them at least 95% of the time, however many were tried.
+        """
+        held, level = self.held_out, 0.05 / max(len(self.candidates) - 1, 1)
+        leader = held.of_candidate(int(best_of(held.risks)))
+        return [
+            number
+            for number in simplest_first(self.plan.blueprints).tolist()
+            if np.isfinite(held.risks[number])
+            and risk_difference(held.of_candidate(number), leader).p_value / 2 >= level
+        ]
+
+    def select(self, rule: str) -> "SweepResult":
+        """The same sweep with another winner, refitted, and an estimate that includes this way of choosing.
+
+        "best" takes the lowest risk, and "one_se" the simplest candidate within a standard error of that.
+        """
+        rules.one_of("best", "one_se").check("select", "rule", rule)
+        held, order = self.held_out, simplest_first(self.plan.blueprints)
+        error = float(np.linalg.norm(held.of_candidate(int(best_of(held.risks))).pulls()))
+
+        def one_se(risks: Floats) -> Rows:
+            return np.asarray(order[(risks[order] <= np.fmin.reduce(risks) + error).argmax(axis=0)])
+
+        choose = one_se if rule == "one_se" else best_of
+        best = int(choose(held.risks))
+        with self.setting.engine() as engine:
+            model = self.model if best == self.best else engine.refit(best)
+        return replace(self, best=best, model=model, procedure=chosen(held, choose))
 
     def leaderboard(self) -> "pl.DataFrame":
-        """One row per candidate, best first, with its own score and interval."""
+        """One row per candidate, best first, with its own score and interval, and whether it is `tied`."""
         import polars as pl
 
         order = sorted(
@@ -121,8 +170,9 @@ class SweepResult:
             {
                 "candidate": order,
                 "model": [type(blueprint.learner).__name__ for blueprint in blueprints],
-                "params": [_in_words(blueprint.params) for blueprint in blueprints],
+                "params": [in_words(blueprint.params) for blueprint in blueprints],
                 **{end: [getattr(one, end) for one in estimates] for end in ("value", "low", "high")},
+                "tied": np.isin(order, self.tied),
                 "note": [self.notes.get(number, "") for number in order],
             }
         )
@@ -130,19 +180,14 @@ class SweepResult:
     def __repr__(self) -> str:
         winner = self.plan.blueprints[self.best]
         return (
-            f"Best of {len(self.candidates)}: {type(winner.learner).__name__} {_in_words(winner.params)}\n"
+            f"Best of {len(self.candidates)}: {type(winner.learner).__name__} {in_words(winner.params)}\n"
             f"{self.metric} on new data: {self.generalization!r}"
         )
 
 
-def _in_words(params: Mapping[str, Any]) -> str:
-    def shown(value: Any) -> str:
-        return (
-            type(value).__name__
-            if hasattr(value, "fit")
-            else f"{value:.4g}"
-            if isinstance(value, float)
-            else str(value)
-        )
+def value_in_words(value: Any) -> str:
+    return type(value).__name__ if hasattr(value, "fit") else f"{value:.4g}" if isinstance(value, float) else str(value)
 
-    return ", ".join(f"{name}={shown(value)}" for name, value in params.items())
+
+def in_words(params: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={value_in_words(value)}" for name, value in params.items())

@@ -135,7 +135,7 @@ class Scorers:
         for name, scoring in self.scorings.items():
             metric = our_metric(scoring, trial.blueprints[0].learner, self.truth)
             if metric and self.truth and hasattr(trial.blueprints[0].learner, metric.response):
-                predicted = self.truth.shaped(trial.predictions(metric.response, self.truth.classes))
+                predicted = self.truth.predictions(metric, trial)
                 scores[name] = as_score(metric, self.truth.risks(metric, trial.rows, predicted))
                 # Rows that leave a metric undefined get whatever scikit-learn's convention is.
                 if np.isfinite(scores[name]).all():

@@ -1,28 +1,24 @@
 """`sweep`: cross-validate every candidate, choose one, and say how well that choice will do."""
 
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats
-from foldwise.core.errors import InputError, ParameterError
-from foldwise.selection.blueprints import Blueprint, make_blueprints
-from foldwise.selection.engine import Engine, running, troubles
-from foldwise.selection.held_out import HeldOut, best_of
-from foldwise.selection.nesting import Nesting, generalization, nest
+from foldwise.core.errors import InputError
+from foldwise.selection.choosing import chosen
+from foldwise.selection.engine import Engine, troubles
+from foldwise.selection.held_out import HeldOut, Piece, best_of
+from foldwise.selection.nesting import Nesting, nest
 from foldwise.selection.plans import Plan
 from foldwise.selection.result import SweepResult
-from foldwise.selection.sample import Sample
-from foldwise.selection.schemes import make_scheme
-from foldwise.selection.stages import arrange
+from foldwise.selection.setting import Setting
 from foldwise.selection.tasks import Job, Report, Trial
 from foldwise.selection.truth import Truth
-from foldwise.stats.metrics import AUC_OF_DECISIONS, Metric, find_metric
+from foldwise.stats.metrics import Metric
 
 
 def sweep(
@@ -32,7 +28,7 @@ def sweep(
     y: Any = None,
     *,
     cv: Any = 5,
-    metric: str | Callable[[Any, Any], Any] | None = None,
+    metric: str | Metric | Callable[[Any, Any], Any] | None = None,
     groups: Any = None,
     sample_weight: Any = None,
     nested: bool = True,
@@ -56,25 +52,27 @@ def sweep(
         executor: A `concurrent.futures.Executor` to run the fits on, in place of our threads.
         progress: Whether to show a bar on standard error. The default is to, on a terminal.
     """
-    sample = Sample.of(X, y, sample_weight)
-    order, truth, nesting = _planned(estimator, grid, sample, cv, groups, nested, seed)
-    measure = _metric(metric, truth, order.blueprints)
-    unweighted = {type(work.learner).__name__ for _, work in order.root.walk() if not work.weighted}
-    if sample.weight is not None and unweighted:
-        warnings.warn(
-            f"{', '.join(sorted(unweighted))} takes no sample weights, so only its metric is weighted.",
-            stacklevel=2,
-        )
-    with running(order, sample, n_jobs, executor, progress) as engine:
-        held, inner, reports = _cross_validate(engine, measure, truth, nesting)
-        notes = troubles(order, reports)
+    setting = Setting.of(
+        estimator,
+        grid,
+        X,
+        y,
+        cv=cv,
+        metric=metric,
+        groups=groups,
+        sample_weight=sample_weight,
+        seed=seed,
+        n_jobs=n_jobs,
+    )
+    setting, nesting = _nested(setting, nested)
+    with setting.engine(executor, progress) as engine:
+        held, reports = _cross_validate(engine, setting, nesting)
+        notes = troubles(setting.plan, reports)
         if np.isnan(held.risks).all():
-            raise next(
-                (report.error for report in reports if report.error),
-                InputError(f"No candidate has a defined {measure.name}."),
-            )
+            undefined = InputError(f"No candidate has a defined {setting.metric.name}.")
+            raise next((report.error for report in reports if report.error), undefined)
         best = int(best_of(held.risks))
-        return SweepResult(order, held, best, engine.refit(best), generalization(held, inner, seed), notes)
+        return SweepResult(setting, held, best, engine.refit(best), chosen(held), notes)
 
 
 def plan(
@@ -89,39 +87,25 @@ def plan(
     seed: int = 0,
 ) -> Plan:
     """What `sweep` would share and what it would refit, without fitting anything. Print it."""
-    return _planned(estimator, grid, Sample.of(X, y), cv, groups, nested, seed)[0]
+    return _nested(Setting.of(estimator, grid, X, y, cv=cv, groups=groups, seed=seed), nested)[0].plan
 
 
-def _planned(
-    estimator: Any, grid: Any, sample: Sample, cv: Any, groups: Any, nested: bool, seed: int
-) -> tuple[Plan, Truth, Callable[[], Nesting]]:
-    blueprints = make_blueprints(estimator, grid)
-    truth = Truth.of(sample, blueprints)
-    scheme = make_scheme(cv, sample, groups, truth.labels, seed)
-    nesting = cache(lambda: nest(scheme, nested and len(blueprints) > 1 and scheme.listed is not None))
-    inner_splits = len(nesting().splits) - len(scheme) if scheme.listed else 0
-    return Plan(blueprints, arrange(blueprints, sample), scheme, inner_splits), truth, nesting
+def cross_validated(setting: Setting, nested: bool) -> HeldOut:
+    """A sweep's held-out results, with no winner."""
+    setting, nesting = _nested(setting, nested)
+    with setting.engine() as engine:
+        return _cross_validate(engine, setting, nesting)[0]
 
 
-def _metric(given: Any, truth: Truth, blueprints: Sequence[Blueprint]) -> Metric:
-    def lacking(metric: Metric) -> list[Any]:
-        return [one.learner for one in blueprints if not hasattr(one.learner, metric.response)]
-
-    metric = find_metric(given, truth.task, truth.classes)
-    if lacking(metric) and truth.task == "classification":
-        metric = (
-            find_metric("accuracy", truth.task)
-            if given is None
-            else AUC_OF_DECISIONS
-            if given == "auc"
-            else metric
-        )
-    if without := lacking(metric):
-        way_out = "Pass y." if truth.task == "density" else "Choose another metric."
-        raise ParameterError(
-            f"{metric.name} needs {metric.response}, which {type(without[0]).__name__} lacks. {way_out}"
-        )
-    return metric
+def _nested(setting: Setting, wanted: bool) -> tuple[Setting, Nesting | None]:
+    """Leave-one-out has no nesting, and may never need its splits."""
+    scheme = setting.plan.scheme
+    if scheme.listed is None:
+        return setting, None
+    nesting = nest(scheme, wanted)
+    return replace(
+        setting, plan=replace(setting.plan, inner_splits=len(nesting.splits) - len(scheme))
+    ), nesting
 
 
 @dataclass(frozen=True)
@@ -133,51 +117,37 @@ class _Keep:
     inner: frozenset[int]
 
     def __call__(self, trial: Trial) -> Array:
-        predicted = self.truth.shaped(trial.predictions(self.metric.response, self.truth.classes))
+        predicted = self.truth.predictions(self.metric, trial)
         return (
             self.truth.risks(self.metric, trial.rows, predicted) if trial.split in self.inner else predicted
         )
 
 
 def _cross_validate(
-    engine: Engine, metric: Metric, truth: Truth, nesting: Callable[[], Nesting]
-) -> tuple[HeldOut, dict[tuple[int, int], Floats], list[Report]]:
-    order, count = engine.plan, len(engine.plan.blueprints)
-    pieces: list[tuple[list[int], slice, Array]] = []
-    if order.scheme.listed is None:
-        rows, starts = np.arange(order.scheme.rows), np.arange(order.scheme.rows + 1)
+    engine: Engine, setting: Setting, nesting: Nesting | None
+) -> tuple[HeldOut, list[Report]]:
+    scheme, truth, count = setting.plan.scheme, setting.truth, len(setting.plan.blueprints)
+    pieces: list[Piece] = []
+    if nesting is None:
         pieces += [
-            (path, slice(None), truth.shaped(found)) for path, found in engine.closed_forms(metric.response)
+            Piece(path, None, truth.shaped(found))
+            for path, found in engine.closed_forms(setting.metric.response)
         ]
-    else:
-        tests = [split.tests[0] for split in order.scheme.listed]
-        rows, starts = np.concatenate(tests), np.cumsum([0, *map(len, tests)])
-    pairs = (
-        frozenset(number for number, folds in enumerate(nesting().folds) if len(folds) == 2)
-        if order.inner_splits
-        else frozenset()
-    )
-    reports = engine.run(
-        Job(engine.sample, order.blueprints, _Keep(metric, truth, pairs)), lambda: nesting().splits
-    )
-    failed = np.zeros(count, bool)
+    pairs = {
+        number: folds for number, folds in enumerate(nesting.folds if nesting else []) if len(folds) == 2
+    }
+    job = Job(setting.sample, setting.plan.blueprints, _Keep(setting.metric, truth, frozenset(pairs)))
+    reports = engine.run(job, lambda: nesting.splits if nesting else scheme.splits)
     inner: dict[tuple[int, int], Floats] = {}
     for report in reports:
-        folds = nesting().folds[report.split]
-        if len(folds) == 2:
-            for pair, risks in zip((folds[::-1], folds), report.verdicts or [np.nan] * 2, strict=True):
+        if report.split in pairs:
+            first, second = pairs[report.split]
+            for pair, risks in zip(
+                [(second, first), (first, second)], report.verdicts or [np.nan] * 2, strict=True
+            ):
                 inner.setdefault(pair, np.full(count, np.nan))[report.candidates] = risks
-        elif report.error:
-            failed[report.candidates] = True
         else:
-            pieces.append(
-                (report.candidates, slice(starts[folds[0]], starts[folds[0] + 1]), report.verdicts[0])
-            )
+            fold = nesting.folds[report.split][0] if nesting else report.split
+            pieces.append(Piece(report.candidates, fold, None if report.error else report.verdicts[0]))
     outer = [report._replace(verdicts=()) for report in reports if report.split not in pairs]
-    is_label = truth.classes is not None and metric.response == "predict"
-    predictions = np.zeros(
-        (count, len(rows), *(pieces[0][2].shape[2:] if pieces else ())), np.intp if is_label else float
-    )
-    for candidates, entries, predicted in pieces:
-        predictions[candidates, entries] = predicted
-    return HeldOut(metric, truth, order.scheme, rows, starts, predictions, failed), inner, outer
+    return HeldOut.of(setting.metric, truth, scheme, count, pieces, inner), outer

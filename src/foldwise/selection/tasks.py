@@ -32,6 +32,7 @@ class Trial:
     """The path's predictions for these rows, in terms of the classes that it was given."""
     raw_rows: Callable[[], Any]
     before: Sequence[Any] = ()
+    on_training_rows: bool = False
     _kept: dict[Response, Array] = field(default_factory=dict)
 
     def responses(self, response: Response) -> Array:
@@ -201,7 +202,8 @@ class Job:
                 if X is None
                 else partial(path.predict, family.matrix(guarded(X)))
             )
-            verdicts.append(self.judge(Trial(number, rows, blueprints, path, respond, raw, before)))
+            trained = self.scores_training and len(verdicts) == len(parts) - 1
+            verdicts.append(self.judge(Trial(number, rows, blueprints, path, respond, raw, before, trained)))
         unconverged = [(member, why) for index, member in enumerate(members) if (why := path.trouble(index))]
         if self.advance:
             self.advance(len(members))

@@ -9,9 +9,11 @@ from sklearn.base import BaseEstimator, is_classifier
 
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import InputError
+from foldwise.core.family import widened
 from foldwise.core.validation import as_labels, as_values
 from foldwise.selection.blueprints import Blueprint
 from foldwise.selection.sample import Sample
+from foldwise.selection.tasks import Trial
 from foldwise.stats.metrics import Metric, Task
 
 
@@ -47,6 +49,21 @@ class Truth:
             predicted.reshape(*predicted.shape[:2], *self.y.shape[1:])
             if self.task == "regression"
             else predicted
+        )
+
+    def predictions(self, metric: Metric, trial: Trial) -> Array:
+        """As the metric takes them."""
+        return self.shaped(trial.predictions(metric.response, self.classes))
+
+    def predictions_of(self, model: Any, metric: Metric, X: Any) -> Array:
+        """The same from a fitted estimator, as one candidate's."""
+        found = np.asarray(getattr(model, metric.response)(X))[None]
+        if self.classes is None:
+            return self.shaped(found)
+        if metric.response == "predict":
+            return np.searchsorted(self.classes, found)
+        return widened(
+            found, np.searchsorted(self.classes, model.classes_), len(self.classes), metric.response
         )
 
     def terms(self, metric: Metric, rows: Any, predicted: Array) -> Floats:

@@ -15,6 +15,7 @@ from foldwise.compiled.moments import NO_TARGET, NO_WEIGHT, moments_of, pack_row
 from foldwise.compiled.vector import DOUBLES, padded
 from foldwise.core.arrays import Floats, Matrix, Rows
 from foldwise.core.threads import checkpoint, each, slices
+from foldwise.core.validation import as_matrix
 from foldwise.losses.likelihoods import Loss
 
 _WIDEST_BLOCK = 3000
@@ -96,6 +97,10 @@ class LinearObjective(ABC):
         return scores
 
     def evaluate(self, points: Floats, which: Any = None) -> tuple[Floats, Floats]:
+        if len(points) > 1 and (points == points[0]).all():
+            values, gradients = self.evaluate(points[:1])
+            return values.repeat(len(points)), gradients.repeat(len(points), axis=0)
+
         def of_part(Z: Any, part: slice) -> list[Floats]:
             scores = self._scores(Z, points)
             values = self.loss.value_and_gradient(scores, self.y[part], self.weight[part])
@@ -114,7 +119,9 @@ class LinearObjective(ABC):
             bend = self.loss.curvature(self._scores(Z, points)) * self.weight[part]
             return [bend.reshape(-1, Z.shape[0]) @ (Z * Z)]
 
-        diagonals = self._summed(of_part, len(points) * self.loss.outputs)[0].reshape(len(points), -1, self.run)
+        diagonals = self._summed(of_part, len(points) * self.loss.outputs)[0].reshape(
+            len(points), -1, self.run
+        )
         if not self._has_blocks:
             return diagonals
         return np.array([self._blocks(*one) for one in zip(points, diagonals, strict=True)])
@@ -225,9 +232,13 @@ class _Sparse(LinearObjective):
 
     @cached_property
     def _pieces(self) -> list[tuple[Matrix, slice]]:
-        parts = _parts(0, len(self.rows), max(len(self.rows) // 2 + DOUBLES, int(2**19 / self._cells_per_row)))
+        parts = _parts(
+            0, len(self.rows), max(len(self.rows) // 2 + DOUBLES, int(2**19 / self._cells_per_row))
+        )
         ones = [sparse.csr_array(np.ones((part.stop - part.start, int(self.intercept)))) for part in parts]
-        return [(sparse.hstack([self._centred(p), one], "csr"), p) for p, one in zip(parts, ones, strict=True)]
+        return [
+            (sparse.hstack([self._centred(p), one], "csr"), p) for p, one in zip(parts, ones, strict=True)
+        ]
 
     def _summed(self, function: Callable[[Any, slice], list[Floats]], outputs: int) -> list[Floats]:
         return _added(each(lambda piece: function(*piece), self._pieces))
@@ -244,7 +255,7 @@ def linear_objective(
 ) -> LinearObjective:
     """With an intercept, columns are measured from their `means`: of sparse ones, only those with no zero."""
     origin = means * intercept
-    if not sparse.issparse(X):
-        return _Dense(loss, X, rows, y, weight, origin, intercept)
+    if not sparse.issparse(X) or X.shape[0] * X.shape[1] <= 2**17:
+        return _Dense(loss, as_matrix(X, keep_sparse=False), rows, y, weight, origin, intercept)
     origin[np.bincount(X[rows].indices, minlength=X.shape[1]) < len(rows)] = 0
     return _Sparse(loss, X, rows, y, weight, origin, intercept)

@@ -129,7 +129,11 @@ class _Batch:
 
     def advance(self, move: Floats) -> None:
         """Go along each `move`, cut back until the value falls enough."""
-        slope, trying, (value, gradient) = -self.decrement, np.arange(len(move)), self.evaluate(self.x + move, slice(None))
+        slope, trying, (value, gradient) = (
+            -self.decrement,
+            np.arange(len(move)),
+            self.evaluate(self.x + move, slice(None)),
+        )
         for _ in range(100):
             trying = trying[~(value <= self.value * (1 + 1e-13) + 1e-4 * slope)[trying]]
             if not len(trying):
@@ -178,7 +182,11 @@ def minimize(
                 break
             if done.any():
                 finished = batch.which[done]
-                points[finished], rounds[finished], converged[finished] = (batch.x + move)[done], number + 1, True
+                points[finished], rounds[finished], converged[finished] = (
+                    (batch.x + move)[done],
+                    number + 1,
+                    True,
+                )
                 if done.all():
                     return Solution(points, rounds, converged)
                 batch.keep(~done)

@@ -47,7 +47,9 @@ class ProximalNewton:
             elif len(chosen := self._in_play(l1)) <= self._most_in_play:
                 share = self._advance(self._target(self._model_on(chosen), chosen, l1, l2, inner), l1, l2)
             else:
-                share = sum(self._advance(self._target_of(one, l1, l2, inner), l1, l2) for one in range(outputs))
+                share = sum(
+                    self._advance(self._target_of(one, l1, l2, inner), l1, l2) for one in range(outputs)
+                )
             if share <= tol**2 and inner <= tol:
                 return self.x, step // steps + 1, True
         return self.x, most_rounds, False
@@ -73,7 +75,11 @@ class ProximalNewton:
         return np.tile(np.sqrt(squares) + 1e-100, self.objective.loss.outputs)
 
     def _model_on(self, chosen: Rows) -> Descent:
-        objective, hessian, (outputs, columns) = self.objective, np.empty((len(chosen),) * 2), divmod(chosen, self.objective.run)
+        objective, hessian, (outputs, columns) = (
+            self.objective,
+            np.empty((len(chosen),) * 2),
+            divmod(chosen, self.objective.run),
+        )
         scores = objective.scores(self.x)
         bends, coupling = objective.loss.curvature(scores)[0], objective.loss.coupling(scores)[0]
         spans = {k: slice(*np.searchsorted(outputs, [k, k + 1])) for k in np.unique(outputs).tolist()}
@@ -93,7 +99,11 @@ class ProximalNewton:
         """As rows. The number after the last column's is the intercept's."""
         real = numbers[numbers < len(self.objective.origin)]
         parts = [self._transposed[real], np.ones((len(numbers) - len(real), len(self.objective.rows)))]
-        return sparse.vstack([parts[0], sparse.csr_array(parts[1])], "csr") if sparse.issparse(parts[0]) else np.vstack(parts)
+        return (
+            sparse.vstack([parts[0], sparse.csr_array(parts[1])], "csr")
+            if sparse.issparse(parts[0])
+            else np.vstack(parts)
+        )
 
     def _target(self, model: Descent, chosen: Rows | slice, l1: Floats, l2: Floats, tol: float) -> Floats:
         target, part, gradient = self.x.copy(), self.x[chosen].copy(), self.gradient[chosen]

@@ -11,7 +11,18 @@ import numpy as np
 
 from foldwise.compiled.elementary import larger
 from foldwise.compiled.jit import kernel, step
-from foldwise.compiled.vector import BYTES, aligned, at_most, cell, if_less, least, load, lowest_bit, multiply_add, store
+from foldwise.compiled.vector import (
+    BYTES,
+    aligned,
+    at_most,
+    cell,
+    if_less,
+    least,
+    load,
+    lowest_bit,
+    multiply_add,
+    store,
+)
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.threads import checkpoint
 
@@ -67,7 +78,9 @@ def solve(gram: Gram, start: Dual, bounds: Bounds, tol: float, most_steps: int) 
         solved = top - bottom <= max(tol, 1e-14 * (abs(top) + abs(bottom)))
         if solved or steps >= most_steps:
             return Dual(b, gradient, level, steps, solved)
-        chosen = _working_set(rising, falling, top, bottom, kept, int(np.clip(max(free, len(b) / 24), _FEWEST, _MOST)))
+        chosen = _working_set(
+            rising, falling, top, bottom, kept, int(np.clip(max(free, len(b) / 24), _FEWEST, _MOST))
+        )
         block, before = gram.block(chosen), b[chosen]
         room = aligned(6 * block.shape[1], block.dtype.type).reshape(6, -1)
         goal = max(0.7 * tol / (top - bottom), 0.1 if len(chosen) < len(b) else 1e-3)
@@ -107,7 +120,9 @@ def _offsets(b: float, row: int, bounds: Bounds) -> tuple[float, float]:
 
 
 @kernel
-def _slopes(b: Floats, gradient: Floats, bounds: Bounds, rising: Floats, falling: Floats) -> tuple[float, float, float, float]:
+def _slopes(
+    b: Floats, gradient: Floats, bounds: Bounds, rising: Floats, falling: Floats
+) -> tuple[float, float, float, float]:
     """The optimum has max(rising) <= intercept <= min(falling). Returns those, it, and the free rows."""
     top, bottom, level, free = -np.inf, np.inf, 0.0, 0.0
     for row in range(len(b)):
@@ -176,10 +191,16 @@ def _place_of_least(local: _Local, costs: Array, places: Array) -> int:
 
 
 @step
-def _shift_and_choose(block: Array, local: _Local, first: int, second: int, amount: float) -> tuple[int, float, float]:
+def _shift_and_choose(
+    block: Array, local: _Local, first: int, second: int, amount: float
+) -> tuple[int, float, float]:
     """Apply the last step to the gradient, and find the row that most wants to rise."""
     width = block.shape[1]
-    highs, lows, places = load(local.pull, 0) * 0.0 - _NEVER, load(local.pull, 0) * 0.0 + _NEVER, load(local.places, 0)
+    highs, lows, places = (
+        load(local.pull, 0) * 0.0 - _NEVER,
+        load(local.pull, 0) * 0.0 + _NEVER,
+        load(local.places, 0),
+    )
     for at in range(0, width, BYTES // block.itemsize):
         difference = load(block, second * width + at) - load(block, first * width + at)
         pull = multiply_add(amount, difference, load(local.pull, at))

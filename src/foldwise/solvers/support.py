@@ -88,7 +88,9 @@ def _forward(support: Support) -> None:
     size, room, move = support.size[0], len(support.factor), support.move
     for place in range(size):
         move[place] /= support.factor[place, place]
-        add_multiple(-move[place], support.factor, place * room + place + 1, move, place + 1, size - place - 1)
+        add_multiple(
+            -move[place], support.factor, place * room + place + 1, move, place + 1, size - place - 1
+        )
 
 
 @step

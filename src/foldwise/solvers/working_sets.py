@@ -136,7 +136,9 @@ class WorkingSets:
             while not solved and sweeps < most_sweeps:
                 checkpoint()
                 sweeps += 1
-                solved = _sweep(columns.cells, chosen, means, sizes, columns.root, residual, part, l1, l2, self.total, tol)
+                solved = _sweep(
+                    columns.cells, chosen, means, sizes, columns.root, residual, part, l1, l2, self.total, tol
+                )
         b[chosen] = part
         return sweeps
 

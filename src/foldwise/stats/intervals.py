@@ -1,9 +1,11 @@
-"""An interval for a metric on new data, from held-out terms."""
+"""An interval for a metric on new data, from held-out terms. `docs/estimate.md` has the method."""
 
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv, stdtrit
+from scipy.special import betaincinv, stdtr, stdtrit
 
 from foldwise.core.arrays import Floats, Rows
 from foldwise.stats.metrics import Metric
@@ -11,7 +13,7 @@ from foldwise.stats.metrics import Metric
 
 @dataclass(frozen=True)
 class Estimate:
-    """A metric's expected value on new data, with its 95% interval."""
+    """A value with its 95% interval."""
 
     value: float
     low: float
@@ -21,22 +23,96 @@ class Estimate:
         return f"{self.value:.4g} (95% interval {self.low:.4g} to {self.high:.4g})"
 
 
-def estimate(metric: Metric, terms: Floats, weight: Floats, cluster: Rows) -> Estimate:
-    """The weighted mean of the terms, as the metric. Rows of one `cluster` count as one draw."""
-    share = weight / weight.sum()
-    risk = float(np.clip(terms @ share, *metric.limits))
-    draws = int(np.count_nonzero(np.bincount(cluster, share)))
-    if draws < 2 or not np.isfinite(risk):
-        low, high = metric.limits if np.isfinite(risk) else (risk, risk)
-    else:
-        pulls = np.bincount(cluster, share * (terms - risk))
-        low, high = _bounds(risk, float(pulls @ pulls) * draws / (draws - 1), draws, metric.limits)
+def figures(estimate: Estimate) -> list[str]:
+    """The value and the interval's ends, to as many places as the interval's width warrants."""
+    width = estimate.high - estimate.low
+    size = width if 0 < width < math.inf else abs(estimate.value) / 10
+    places = 1 - math.floor(math.log10(size)) if 0 < size < math.inf else 0
+    numbers = estimate.value, estimate.low, estimate.high
+    return [
+        f"{round(number, places):,.{max(places, 0)}f}" if -9 < places < 9 else f"{number:.3g}"
+        for number in numbers
+    ]
+
+
+@dataclass(frozen=True, repr=False)
+class Difference(Estimate):
+    """The first's metric minus the second's, and the chance of so large a gap if there were none."""
+
+    p_value: float
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}, p = {self.p_value:.2g}"
+
+
+class Scored(NamedTuple):
+    """Held-out terms, whose weighted mean is the risk. Terms of one cluster count as one draw."""
+
+    terms: Floats
+    weight: Floats
+    cluster: Rows | None = None
+    folds: int = 1
+    """Of the partition, if the rows that one model is scored on train the others."""
+    moves: Floats = np.empty(0)
+    """How a fold's risk changed when one other fold was left out of training too, for some such pairs."""
+
+    @property
+    def risk(self) -> float:
+        return float(self.terms @ self.weight / self.weight.sum())
+
+    def minus(self, other: "Scored") -> "Scored":
+        return self._replace(terms=self.terms - other.terms, moves=self.moves - other.moves)
+
+    def pulls(self) -> Floats:
+        """Each draw's part in the risk's error."""
+        pulls = self.weight * (self.terms - self.risk) / self.weight.sum()
+        if self.cluster is None:
+            return pulls[self.weight > 0]
+        return np.asarray(np.bincount(self.cluster, pulls)[np.bincount(self.cluster, self.weight) > 0])
+
+
+def stretches_of(times: Rows) -> Rows:
+    """Clusters for rows in time order: stretches long enough to be nearly independent."""
+    order = np.unique(times, return_inverse=True)[1]
+    count = min(int(np.clip(np.sqrt(len(order)) / 2, 5, 20)), order.max() + 1)
+    return np.asarray(order * count // (order.max() + 1))
+
+
+class Spread(NamedTuple):
+    variance: float
+    freedom: float
+    draws: int
+    largest: float
+    """The largest pull."""
+
+
+def spread_of(scored: Scored) -> Spread:
+    """The variance of the risk about the true one: that of the rows, and that of the folds' dependence.
+
+    Two folds' errors covary by at most the mean square of a move, scaled to the larger training set. Without
+    moves, that term is taken near its bound, the rows' own variance.
+    """
+    pulls, moves, k = scored.pulls(), scored.moves[np.isfinite(scored.moves)], scored.folds
+    if len(pulls) < 2:
+        return Spread(np.inf, 1, len(pulls), 0.0)
+    own = float(pulls @ pulls) * len(pulls) / (len(pulls) - 1)
+    shared = (k - 2) / k * float(np.mean(moves**2)) if len(moves) else 0.7 * own * (k > 1)
+    return Spread(own + shared, len(pulls) - 1, len(pulls), float(pulls.max()))
+
+
+def estimate(metric: Metric, scored: Scored) -> Estimate:
+    risk = float(np.clip(scored.risk, *metric.limits))
+    low = high = risk
+    if np.isfinite(risk):
+        spread = spread_of(scored)
+        low, high = _bounds(risk, spread, metric.limits) if np.isfinite(spread.variance) else metric.limits
     ends = sorted(float(metric.value(end)) for end in (low, high))
     return Estimate(float(metric.value(risk)), *ends)
 
 
-def _bounds(risk: float, variance: float, draws: int, limits: tuple[float, float]) -> tuple[float, float]:
+def _bounds(risk: float, spread: Spread, limits: tuple[float, float]) -> tuple[float, float]:
     floor, top = limits
+    variance, draws = spread.variance, spread.draws
     if np.isfinite(top):
         # Clopper and Pearson's interval, for as many trials as would give a rate this variance.
         rate = risk / top
@@ -46,6 +122,35 @@ def _bounds(risk: float, variance: float, draws: int, limits: tuple[float, float
         return top * low, top * (betaincinv(errors + 1, rest, 0.975) if rest > 0 else 1.0)
     reach = stdtrit(draws - 1, 0.975) * np.sqrt(variance)
     if floor == 0 and risk > 0:
-        # A mean of positive losses is skewed, and its logarithm much less so.
         return risk * np.exp(-reach / risk), risk * np.exp(reach / risk)
     return max(floor, risk - reach), risk + reach
+
+
+def above_zero(scored: Scored) -> float:
+    """The p-value of a one-sided t test that the risk is above zero."""
+    spread = spread_of(scored)
+    return (
+        float(stdtr(spread.freedom, -scored.risk / np.sqrt(spread.variance)))
+        if spread.variance
+        else float(scored.risk <= 0)
+    )
+
+
+def risk_difference(first: Scored, second: Scored) -> Difference:
+    """A paired t test, with the folds' dependence in its variance."""
+    paired = first.minus(second)
+    gap, spread = paired.risk, spread_of(paired)
+    # Candidates that differ only by rounding are the same.
+    error = float(np.sqrt(spread.variance)) + 1e-9 * abs(first.risk)
+    reach = float(stdtrit(spread.freedom, 0.975)) * error
+    p_value = 2 * float(stdtr(spread.freedom, -abs(gap) / error)) if error else float(gap == 0)
+    return Difference(gap, gap - reach, gap + reach, p_value)
+
+
+def difference(metric: Metric, first: Scored, second: Scored) -> Difference:
+    """The same in the metric's own units and direction."""
+    found = risk_difference(first, second)
+    slope = -1.0 if metric.greater_is_better else 1.0
+    if metric.form == "root":
+        slope = 1 / (float(np.sqrt(first.risk) + np.sqrt(second.risk)) or 1.0)
+    return Difference(slope * found.value, *sorted([slope * found.low, slope * found.high]), found.p_value)

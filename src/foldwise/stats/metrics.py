@@ -10,6 +10,7 @@ import difflib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -53,6 +54,10 @@ class Metric:
             return np.sqrt(risk)
         return {"risk": risk, "one_minus": 1 - risk, "minus": -risk}[self.form]
 
+    def gain(self, before: Any, after: Any) -> Any:
+        """How much better the metric is at the second risk than at the first."""
+        return (self.value(after) - self.value(before)) * (1 if self.greater_is_better else -1)
+
 
 def _over_targets(losses: Floats) -> Floats:
     return losses if losses.ndim == 2 else losses.mean(axis=2)
@@ -71,9 +76,14 @@ def _error(y: Array, labels: Array) -> Floats:
     return np.asarray(labels != y, float)
 
 
-def _log_loss(y: Array, probabilities: Array) -> Floats:
-    least = np.finfo(float).eps
-    return np.asarray(-np.log(probabilities[:, np.arange(len(y)), y].clip(least, 1 - least)))
+def _log_loss(y: Array, probabilities: Array, unseen: float = 0.0) -> Floats:
+    least, own = np.finfo(float).eps, probabilities[:, np.arange(len(y)), y]
+    return np.asarray(-np.log((np.where(own, own, unseen) if unseen else own).clip(least, 1 - least)))
+
+
+def allowing_unseen(metric: Metric, chance: float) -> Metric:
+    """The metric with this `chance` for a class that a training fold lacked, in place of zero."""
+    return replace(metric, loss=partial(_log_loss, unseen=chance)) if metric.loss is _log_loss else metric
 
 
 def _brier(y: Array, probabilities: Array) -> Floats:
@@ -190,9 +200,11 @@ class _UsersLoss:
 
 
 def find_metric(
-    metric: str | Callable[[Any, Any], Any] | None, task: Task, classes: Array | None = None
+    metric: str | Metric | Callable[[Any, Any], Any] | None, task: Task, classes: Array | None = None
 ) -> Metric:
     """A metric by name, a task's default, or one made of a per-example loss function."""
+    if isinstance(metric, Metric):
+        return metric
     if callable(metric):
         name = getattr(metric, "__name__", "loss")
         return Metric(name, task, "predict", _UsersLoss(metric, classes), name, limits=(-math.inf, math.inf))

@@ -1,8 +1,9 @@
-"""What a study has to say about a table, beyond its numbers."""
+"""What there is to say about a model and its table, in plain sentences."""
 
 from dataclasses import dataclass
 
-from foldwise.stats.intervals import Estimate
+from foldwise.diagnostics.slices import Slice
+from foldwise.stats.intervals import Estimate, figures
 
 
 @dataclass(frozen=True)
@@ -19,3 +20,66 @@ class WithoutLeaks:
 
     columns: tuple[str, ...]
     estimate: Estimate
+
+
+def shown(value: float) -> str:
+    """To three figures, with no exponent for an everyday number."""
+    return f"{float(f'{value:.3g}'):,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}"
+
+
+def few_rows(draws: int, unit: str) -> Finding:
+    message = f"With only {draws} {unit}, the scores are too uncertain to say which model is best or how well it will do. Collect more before relying on it."
+    return Finding("few_rows", (), message)
+
+
+def no_signal(metric: str, most: float, hope: str) -> Finding:
+    limit = f"at best by {shown(most)} in {metric}" if most > 0 else "not at all"
+    message = f"No model clearly beats predicting a constant: the columns help {limit}. Look for more telling columns{hope}."
+    return Finding("no_signal", (), message)
+
+
+def overfit(metric: str, training: float, held_out: float, remedy: str) -> Finding:
+    message = f"The model does much better on its training rows ({metric} {shown(training)}) than on new ones ({shown(held_out)}). {remedy}"
+    return Finding("overfit", (), message)
+
+
+def underfit(metric: str, training: float, remedy: str) -> Finding:
+    message = (
+        f"The model is too simple: even on its training rows its {metric} is {shown(training)}. {remedy}"
+    )
+    return Finding("underfit", (), message)
+
+
+def missed_pattern(share: float, columns: tuple[str, ...]) -> Finding:
+    where = f", above all from {' and '.join(map(repr, columns))}" if columns else ""
+    message = (
+        f"The model misses a pattern: {share:.0%} of its errors' variance can still be predicted{where}. Add capacity, "
+        "or columns that express the pattern, such as products, ratios or logarithms."
+    )
+    return Finding("underfit", columns, message)
+
+
+def more_data(metric: str, gain: Estimate) -> Finding:
+    message = "The learning curve is still falling: twice the rows should improve {} by about {} ({} to {}). Collect more."
+    return Finding("more_data", (), message.format(metric, *figures(gain)))
+
+
+def weak_slice(found: Slice, loss: str) -> Finding:
+    ratio = (
+        f"{found.loss / found.reference:.1f} times that"
+        if found.reference > 0.01 * found.loss
+        else "far above that"
+    )
+    message = (
+        f"Where {found.condition} ({found.share:.0%} of the rows), the mean {loss} is {ratio} elsewhere. Trust those "
+        "predictions less, and look for a column that explains them."
+    )
+    return Finding("slice", found.columns, message)
+
+
+def dominated(count: int, share: float, rows: list[int], loss: str) -> Finding:
+    message = (
+        f"Just {count} {'row carries' if count == 1 else 'rows carry'} {share:.0%} of the {loss}, so the interval may be too "
+        f"narrow. Check for mistakes, first in {'row' if count == 1 else 'rows'} {', '.join(map(str, rows))} of the data."
+    )
+    return Finding("outliers", (), message)

@@ -1,24 +1,29 @@
 """`fit_table`: from a file or frame to a model, an estimate and findings."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import InputError
 from foldwise.core.threads import working
+from foldwise.diagnostics.columns import Columns
 from foldwise.selection.folds import Folds, TimeFolds
 from foldwise.selection.result import SweepResult
 from foldwise.selection.sample import Sample
 from foldwise.selection.schemes import Scheme, make_scheme
 from foldwise.selection.sweeping import sweep
-from foldwise.stats.metrics import find_metric
+from foldwise.stats.metrics import Metric, allowing_unseen, find_metric
+from foldwise.study.checks import checks_of
+from foldwise.study.diagnosis import Examination
 from foldwise.study.findings import Finding, WithoutLeaks
 from foldwise.study.margins import margin_for
-from foldwise.study.portfolio import portfolio_for
+from foldwise.study.portfolio import Portfolio
 from foldwise.study.result import Study
 from foldwise.tables.leaks import find_leaks
 from foldwise.tables.model import TableModel
@@ -67,45 +72,55 @@ def fit_table(
     table = read_table(source, sheet=sheet)
     _check_enough(table.frame.height, table, "")
     schema = decide_schema(table, target, task=task, drop=drop, roles=roles)
-    measure = find_metric(metric, "regression" if schema.classes is None else "classification").name
+    measure = find_metric(metric, "regression" if schema.classes is None else "classification")
     labels = schema.labels(table)
     rows = np.flatnonzero(~np.isnan(labels))
     _check_enough(len(rows), table, f" with a value of {schema.target!r}")
     structure = find_structure(table, schema, group=group, time=time)
     if structure.kind == "grouped" and structure.column:
         schema = _without(schema, [structure.column], table)
-    X, y = (
-        _matrix(schema, table, rows),
+    columns, y = (
+        _columns(schema, table, rows),
         labels[rows] if schema.classes is None else labels[rows].astype(np.intp),
     )
+    X, classes = columns.matrix, len(schema.classes or ())
 
     with working(n_jobs):
-        search = _Search(y, _scheme(X, y, schema, structure, rows, seed), measure, seed, progress)
-        found, notes = search.run(schema, X)
+        search = _Search(y, classes, _scheme(X, y, schema, structure, rows, seed), measure, progress)
+        found, notes = search.run(columns)
         leaks = [Finding("leak", leak.columns, leak.message) for leak in find_leaks(table, schema)]
         without_leaks = None
         if leaking := tuple(dict.fromkeys(column for leak in leaks for column in leak.columns)):
-            safer = schema.without(leaking)
             without_leaks = WithoutLeaks(
-                leaking, search.run(safer, _matrix(safer, table, rows))[0].generalization
+                leaking, search.run(_columns(schema.without(leaking), table, rows))[0].generalization
             )
-        categorical = [
-            position for position, feature in enumerate(schema.features) if feature.levels is not None
-        ]
         margin = (
-            None if schema.classes else margin_for(X, labels[rows], found.predictions(), categorical, seed)
+            None if classes else margin_for(X, labels[rows], found.predictions(), columns.categorical, seed)
         )
+        diagnosis = Examination(found, columns, rows + 1, tries_others=False).diagnosis()
+        checks = checks_of(found, columns)
 
-    grouped_by = structure.column if structure.kind == "grouped" else None
     ranges = np.column_stack([np.fmin.reduce(X), np.fmax.reduce(X)])
+    model = TableModel(
+        schema,
+        found.model,
+        measure.name,
+        found.generalization,
+        search.scheme.kind,
+        structure.column,
+        ranges,
+        margin,
+    )
     return Study(
-        TableModel(schema, found.model, measure, found.generalization, grouped_by, ranges, margin),
+        model,
         found,
         len(rows),
-        structure.column,
-        schema.roles | ({grouped_by: "group"} if grouped_by else {}),
-        [*leaks, *_fold_findings(structure, search.scheme)],
+        schema.roles
+        | ({structure.column: "group"} if structure.kind == "grouped" and structure.column else {}),
+        [*leaks, *_fold_findings(structure, search.scheme), *diagnosis.findings],
         without_leaks,
+        diagnosis,
+        checks,
         [*table.notes, *schema.notes, *notes],
         seed,
     )
@@ -129,8 +144,16 @@ def _without(schema: Schema, columns: list[str], table: Table) -> Schema:
     return schema
 
 
-def _matrix(schema: Schema, table: Table, rows: Rows) -> Floats:
-    return np.ascontiguousarray(schema.matrix(table)[rows])
+def _columns(schema: Schema, table: Table, rows: Rows) -> Columns:
+    """With no feature left, a column of zeros, on which the constant wins."""
+    if not schema.features:
+        return Columns(np.zeros((len(rows), 1)), ["nothing"], {})
+    levels = {feature.name: feature.levels for feature in schema.features if feature.levels is not None}
+    return Columns(
+        np.ascontiguousarray(schema.matrix(table)[rows]),
+        [feature.name for feature in schema.features],
+        levels,
+    )
 
 
 def _scheme(X: Floats, y: Array, schema: Schema, structure: Structure, rows: Rows, seed: int) -> Scheme:
@@ -149,25 +172,28 @@ class _Search:
     """Sweeps the portfolio on the same rows and folds, whichever columns it is given."""
 
     y: Array
+    classes: int
     scheme: Scheme
-    metric: str
-    seed: int
+    metric: Metric
     progress: bool | None
 
-    def run(self, schema: Schema, X: Floats) -> tuple[SweepResult, list[str]]:
-        tests = sorted(len(split.tests[0]) for split in self.scheme.splits)
-        least = len(X) - sum(tests if self.scheme.kind == "time" else tests[-2:])
-        pipeline, grid, notes = portfolio_for(schema, X, self.metric, least)
-        return sweep(
-            pipeline,
-            grid,
-            X,
-            self.y,
-            cv=self.scheme,
-            metric=self.metric,
-            seed=self.seed,
-            progress=self.progress,
-        ), notes
+    def run(self, columns: Columns) -> tuple[SweepResult, list[str]]:
+        portfolio = Portfolio(columns, self.y, self.classes, self.metric.name, self.scheme)
+        metric = allowing_unseen(self.metric, 1 / len(self.y))
+        with warnings.catch_warnings():
+            # The leaderboard marks these.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            warnings.simplefilter("ignore", FitFailedWarning)
+            found = sweep(
+                portfolio.pipeline,
+                portfolio.grid(),
+                columns.matrix,
+                self.y,
+                cv=self.scheme,
+                metric=metric,
+                progress=self.progress,
+            )
+        return found, portfolio.notes
 
 
 def _fold_findings(structure: Structure, scheme: Scheme) -> list[Finding]:

@@ -9,13 +9,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from foldwise.core.files import replacing
 from foldwise.core.version import __version__
 from foldwise.selection.result import SweepResult
-from foldwise.stats.intervals import Estimate
+from foldwise.stats.intervals import Estimate, estimate
 from foldwise.store.archive import save
+from foldwise.study.checks import Checks
+from foldwise.study.diagnosis import Diagnosis
 from foldwise.study.findings import Finding, WithoutLeaks
 from foldwise.study.portfolio import BASELINE, Choice, choice_of
 from foldwise.tables.model import TableModel
@@ -27,11 +30,12 @@ class Study:
     sweep: SweepResult
     """Every candidate's held-out results, over the rows that have a target."""
     rows: int
-    fold_column: str | None
     columns: Mapping[str, str]
     """How each column was read."""
     findings: Sequence[Finding]
     without_leaks: WithoutLeaks | None
+    diagnosis: Diagnosis
+    checks: Checks
     notes: Sequence[str]
     """What was assumed or left out on the way."""
     seed: int
@@ -52,11 +56,17 @@ class Study:
     @property
     def baseline(self) -> Estimate:
         """The same for predicting a constant."""
-        return self.sweep.estimate(BASELINE)
+        held = self.sweep.held_out
+        return estimate(held.metric, held.of_candidate(BASELINE)._replace(weight=self.sweep.procedure.weight))
 
     @property
     def best(self) -> Choice:
         return choice_of(self.sweep.best_params)
+
+    @property
+    def simplest(self) -> Choice:
+        """The simplest candidate that cannot be told apart from the best."""
+        return choice_of(self.sweep.candidates[self.sweep.tied[0]])
 
     @cached_property
     def _ranking(self) -> list[tuple[Choice, dict[str, Any]]]:
@@ -81,16 +91,34 @@ class Study:
             "baseline": asdict(self.baseline),
             "without_leaks": self.without_leaks and asdict(self.without_leaks),
             "best": self.best._asdict(),
+            "simplest": self.simplest._asdict(),
             "leaderboard": [choice._asdict() | row for choice, row in self._ranking],
-            "folds": {"kind": scheme.kind, "column": self.fold_column, "count": len(scheme)},
+            "folds": {"kind": scheme.kind, "column": self.model.fold_column, "count": len(scheme)},
             "columns": dict(self.columns),
             "findings": [asdict(finding) for finding in self.findings],
+            **self._evidence(),
             "notes": self.notes,
             "plan": repr(self.sweep.plan).splitlines(),
             "seed": self.seed,
             "version": __version__,
         }
-        return _plain(summary)  # type: ignore[no-any-return]
+        return plain(summary)  # type: ignore[no-any-return]
+
+    def _evidence(self) -> dict[str, Any]:
+        curve, checks, listed = (
+            self.diagnosis.learning_curve,
+            self.checks,
+            ("sizes", "training", "held_out", "low", "high"),
+        )
+        return {
+            "training": self.diagnosis.training,
+            "learning_curve": curve
+            and {name: getattr(curve, name) for name in listed} | {"gain": asdict(curve.gain)},
+            "slices": [asdict(one) for one in self.diagnosis.slices],
+            "importance": checks.importance and asdict(checks.importance)["columns"],
+            "calibration": checks.calibration and asdict(checks.calibration),
+            "residual_checks": [asdict(check) for check in checks.residuals],
+        }
 
     def save(self, folder: str | os.PathLike[str]) -> list[Path]:
         """Write `model.fw` and `summary.json`. If either fails, an earlier pair stays as it was."""
@@ -104,9 +132,12 @@ class Study:
         return f"{self.best}\n{self.metric} on new data: {self.estimate!r}\nbaseline: {self.baseline!r}"
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """As JSON takes it. A number that is not finite is None."""
+    if isinstance(value, (np.ndarray, np.generic)):
+        return plain(value.tolist())
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

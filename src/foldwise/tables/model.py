@@ -11,6 +11,8 @@ from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import InputError
 from foldwise.core.learner import require, require_array
 from foldwise.stats.intervals import Estimate
+from foldwise.stats.metrics import find_metric
+from foldwise.tables.evaluation import Evaluation, evaluate
 from foldwise.tables.read import Table, read_table
 from foldwise.tables.schema import Schema
 from foldwise.tables.table import counted
@@ -39,8 +41,10 @@ class TableModel:
     metric: str
     estimate: Estimate
     """What `fit` expected of it on new data."""
-    group: str | None
-    """The column whose rows were kept together, if any."""
+    folds: str
+    """Their kind."""
+    fold_column: str | None
+    """The column of groups or of time that they followed, if any."""
     ranges: Floats
     """Each feature's least and greatest training value."""
     margin: Margin | None
@@ -58,8 +62,14 @@ class TableModel:
         return read_table(source, sheet=sheet, like=self.schema)
 
     def predict(self, source: Any) -> Array:
-        predicted = self.estimator.predict(self.schema.matrix(self.read(source)))
+        predicted = self._predicted(self.schema.matrix(self.read(source)))
         return np.asarray(predicted if self.schema.classes is None else self.classes_[predicted])
+
+    def _predicted(self, X: Floats) -> Array:
+        """Values or class codes. A model chosen for its probabilities predicts the likeliest class."""
+        if self.schema.classes and find_metric(self.metric, "classification").response == "predict_proba":
+            return np.asarray(self.probabilities(X).argmax(axis=1))
+        return np.asarray(self.estimator.predict(X))
 
     def predict_proba(self, source: Any) -> Floats:
         """A column for each of `classes_`."""
@@ -83,7 +93,7 @@ class TableModel:
         return pl.DataFrame([*kept, *predictions])
 
     def _predictions(self, X: Floats) -> pl.DataFrame:
-        predicted = self.estimator.predict(X)
+        predicted = self._predicted(X)
         if self.margin is not None:
             margin = self.margin.of(X, predicted)
             return pl.DataFrame(
@@ -92,6 +102,10 @@ class TableModel:
         shares = zip(self.schema.classes or (), self.probabilities(X).T, strict=True)
         labels = pl.Series(self.schema.classes).gather(predicted)
         return pl.DataFrame({"prediction": labels, **{f"p_{label}": column for label, column in shares}})
+
+    def evaluate(self, source: Any) -> Evaluation:
+        """The metric on rows that have the target, with an interval, beside what `fit` promised."""
+        return evaluate(self, self.read(source))
 
     def surprises(self, source: Any) -> list[str]:
         """Sentences on unseen categories, and on numbers far outside the training data."""
@@ -118,7 +132,7 @@ class TableModel:
         )
         require(isinstance(self.margin, Margin) == (classes is None), "the margin does not suit the task")
         row = np.zeros((1, width))
-        predicted = self.estimator.predict(row)
+        predicted = self._predicted(row)
         if self.margin is not None:
             require_array(self.margin.of(row, predicted), np.float64, 1)
         else:

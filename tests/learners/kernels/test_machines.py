@@ -19,7 +19,9 @@ def example(rng, classes=0, rows=200, columns=4):
 
 
 @pytest.mark.parametrize("kernel", ["linear", "poly", "rbf"])
-@pytest.mark.parametrize(("rows", "columns", "cache"), [(90, 4, 200), (1500, 4, 200), (1500, 4, 1), (700, 120, 200)])
+@pytest.mark.parametrize(
+    ("rows", "columns", "cache"), [(90, 4, 200), (1500, 4, 200), (1500, 4, 1), (700, 120, 200)]
+)
 @pytest.mark.parametrize("classes", [0, 2])
 def test_the_optimality_conditions_hold(kernel, rows, columns, cache, classes, rng):
     (X, y), weight = example(rng, classes, rows, columns), rng.integers(3, size=rows) / 2
@@ -44,19 +46,26 @@ def test_fitted_attributes_equal_scikit_learns(kernel, classes, rng):
     X = rbf_kernel(X) if kernel == "precomputed" else X + 0.3
     settings = {"kernel": kernel, "gamma": 0.3, "tol": 1e-9} | ({"class_weight": {1: 2.0}} if classes else {})
     ours, theirs = (getattr(lib, "SVC" if classes else "SVR")(**settings).fit(X, y) for lib in (fw, svm))
-    names = ["support_", "support_vectors_", "n_support_", "dual_coef_", "intercept_", "shape_fit_"]
-    for name in names + ["coef_"] * (kernel == "linear") + ["class_weight_"] * bool(classes):
-        np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), atol=2e-3, err_msg=name, strict=True)
+    # A linear kernel has low rank, so its dual solution need not be unique.
+    names = ["coef_"] if kernel == "linear" else ["support_", "support_vectors_", "n_support_", "dual_coef_"]
+    for name in [*names, "intercept_", "shape_fit_"] + ["class_weight_"] * bool(classes):
+        np.testing.assert_allclose(
+            getattr(ours, name), getattr(theirs, name), atol=2e-3, err_msg=name, strict=True
+        )
     np.testing.assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-4)
     for shape in ("ovr", "ovo") if classes else ():
-        scores = [model.set_params(decision_function_shape=shape).decision_function(X) for model in (ours, theirs)]
+        scores = [
+            model.set_params(decision_function_shape=shape).decision_function(X) for model in (ours, theirs)
+        ]
         np.testing.assert_allclose(*scores, atol=1e-4)
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_adding_a_timestamp_to_a_column_changes_nothing(kernel, rng):
     X, y = example(rng, 3)
-    plain, shifted = (fw.SVC(kernel=kernel, decision_function_shape="ovo").fit(X + at, y) for at in (0, 1.7e9))
+    plain, shifted = (
+        fw.SVC(kernel=kernel, decision_function_shape="ovo").fit(X + at, y) for at in (0, 1.7e9)
+    )
     assert shifted.gamma_ == pytest.approx(plain.gamma_)
     np.testing.assert_allclose(shifted.decision_function(X + 1.7e9), plain.decision_function(X), atol=0.01)
 
@@ -81,7 +90,9 @@ def test_sweeps_of_polynomial_and_precomputed_kernels_equal_refitting(rng):
     X, y = example(rng, 2, 400)
     check_sweep(fw.SVC(kernel="poly", tol=1e-9, probability=True), {"C": [0.1, 1], "degree": [2]}, X, y, cv=3)
     ours, theirs = (lib.SVC(kernel="precomputed", tol=1e-9) for lib in (fw, svm))
-    scores = [fw.sweep(model, {"C": [0.1, 3]}, rbf_kernel(X), y, metric="auc").scores for model in (ours, theirs)]
+    scores = [
+        fw.sweep(model, {"C": [0.1, 3]}, rbf_kernel(X), y, metric="auc").scores for model in (ours, theirs)
+    ]
     np.testing.assert_allclose(*scores, atol=1e-4)
 
 

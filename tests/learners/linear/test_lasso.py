@@ -11,7 +11,9 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 
 def example(shape, rng):
-    rows, columns = {"tall": (300, 20), "wide": (60, 400), "very wide": (30, 2600), "sparse": (900, 1200)}[shape]
+    rows, columns = {"tall": (300, 20), "wide": (60, 400), "very wide": (30, 2600), "sparse": (900, 1200)}[
+        shape
+    ]
     X = rng.normal(size=(rows, columns)) + rng.normal(size=(rows, 1)) + 3
     X = X * (rng.random(X.shape) < 0.02) if shape == "sparse" else X
     y = X[:, :10] @ rng.normal(size=10) + rng.normal(size=rows) + 7

@@ -9,13 +9,21 @@ import foldwise as fw
 from foldwise.testing import check_sweep
 
 pytestmark = pytest.mark.filterwarnings("error")
-SHAPES = {"small": (150, 6), "tall": (14_000, 12), "square": (900, 260), "wide": (80, 3100), "sparse": (1500, 3100)}
+SHAPES = {
+    "small": (150, 6),
+    "tall": (14_000, 12),
+    "square": (900, 260),
+    "wide": (80, 3100),
+    "sparse": (1500, 3100),
+}
 
 
 def example(shape, classes, rng):
     X = rng.normal(size=SHAPES[shape]) + 0.5 * rng.normal(size=(SHAPES[shape][0], 1)) + 1
     X = X * (rng.random(X.shape) < 0.01) if shape == "sparse" else X
-    y = ((X[:, :6] - X[:, :6].mean()) @ rng.normal(size=(6, classes)) + rng.gumbel(size=(len(X), classes))).argmax(1)
+    y = (
+        (X[:, :6] - X[:, :6].mean()) @ rng.normal(size=(6, classes)) + rng.gumbel(size=(len(X), classes))
+    ).argmax(1)
     return sparse.csr_array(X) if shape == "sparse" else X, y
 
 
@@ -38,9 +46,13 @@ def test_the_optimality_conditions_hold(shape, classes, ratio, intercept, rng):
 def test_fitted_attributes_equal_scikit_learns(classes, class_weight, rng):
     X, y = example("small", classes, rng)
     ours = fw.LogisticRegression(class_weight=class_weight).fit(X, y)
-    theirs = linear_model.LogisticRegression(class_weight=class_weight, solver="newton-cg", tol=1e-12).fit(X, y)
+    theirs = linear_model.LogisticRegression(class_weight=class_weight, solver="newton-cg", tol=1e-12).fit(
+        X, y
+    )
     for attribute in ("coef_", "intercept_", "classes_"):
-        np.testing.assert_allclose(getattr(ours, attribute), getattr(theirs, attribute), atol=1e-3, strict=True)
+        np.testing.assert_allclose(
+            getattr(ours, attribute), getattr(theirs, attribute), atol=1e-3, strict=True
+        )
 
 
 @pytest.mark.parametrize("shape", ["small", "tall", "square"])
@@ -77,7 +89,9 @@ def test_softmax_standard_errors_are_the_spread_over_samples(rng):
     ]
     for name in ("coef_", "intercept_"):
         spread = np.std([getattr(fit, name) for fit in fits], axis=0)
-        np.testing.assert_allclose(np.mean([getattr(fit, f"{name}stderr_") for fit in fits], 0), spread, rtol=0.08)
+        np.testing.assert_allclose(
+            np.mean([getattr(fit, f"{name}stderr_") for fit in fits], 0), spread, rtol=0.08
+        )
 
 
 def test_collinear_columns_have_no_standard_error(rng):

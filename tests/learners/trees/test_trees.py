@@ -33,11 +33,17 @@ def test_where_no_splits_tie_the_tree_is_scikit_learns(classes, criterion, setti
     name = "DecisionTreeClassifier" if classes else "DecisionTreeRegressor"
     (X, y), weight = example(rng, classes, missing=missing), rng.random(600) + 0.5
     ours, theirs = (
-        getattr(lib, name)(criterion=criterion, random_state=0, **settings).fit(X, y, weight) for lib in (fw, tree)
+        getattr(lib, name)(criterion=criterion, random_state=0, **settings).fit(X, y, weight)
+        for lib in (fw, tree)
     )
     method = "predict_proba" if classes else "predict"
     np.testing.assert_allclose(getattr(ours, method)(X), getattr(theirs, method)(X), atol=1e-9)
-    assert (ours.get_depth(), ours.get_n_leaves()) == (theirs.get_depth(), theirs.get_n_leaves())
+    # With weights, scikit-learn's rounding can split a node that is already pure.
+    pure_splits = np.count_nonzero((theirs.tree_.impurity < 1e-12) & (theirs.tree_.children_left > 0))
+    assert (ours.get_depth(), ours.get_n_leaves()) == (
+        theirs.get_depth(),
+        theirs.get_n_leaves() - pure_splits,
+    )
     assert ours.feature_importances_.sum() == pytest.approx(1)
 
 

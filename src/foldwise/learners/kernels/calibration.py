@@ -33,7 +33,9 @@ class _Sigmoids:
 
     def __init__(self, scores: Floats, y: Floats, weight: Floats) -> None:
         spare = (0, padded(len(y), DOUBLES) - len(y))
-        self.Z = np.stack([np.pad(scores, [(0, 0), spare]), np.ones((len(scores), len(y) + spare[1]))], axis=1)
+        self.Z = np.stack(
+            [np.pad(scores, [(0, 0), spare]), np.ones((len(scores), len(y) + spare[1]))], axis=1
+        )
         self.y, self.weight = np.pad(y, spare), np.pad(weight, spare)
 
     def evaluate(self, points: Floats, which: Rows) -> tuple[Floats, Floats]:

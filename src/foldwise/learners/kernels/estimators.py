@@ -50,7 +50,9 @@ class _Machine(Learner):
         coefficients.eliminate_zeros()
         X, rows = read_only(self.support_vectors_), np.arange(count)
         form = kernel_for(self, self.gamma_, X, rows)
-        machines = Machines(form, X, self.support_ if form is None else rows, coefficients, sign * self.intercept_)
+        machines = Machines(
+            form, X, self.support_ if form is None else rows, coefficients, sign * self.intercept_
+        )
         if form is not None and form.is_linear:
             vars(machines)["slopes"] = sign * self.coef_
             machines.intercepts[:] += machines.slopes @ form.centre
@@ -59,17 +61,24 @@ class _Machine(Learner):
     def _respond(self, X: Any, respond: Callable[[Floats], Array]) -> Array:
         X = self._rows(X)
         with working():
-            return np.asarray(self._machines.get(self._assembled).responses(X, np.arange(len(X)), 1, respond)[0])
+            return np.asarray(
+                self._machines.get(self._assembled).responses(X, np.arange(len(X)), 1, respond)[0]
+            )
 
     def check_fitted_state(self) -> None:
         count, classes, width = len(self.support_), len(getattr(self, "classes_", [0])), self.n_features_in_
         machines = max(classes * (classes - 1) // 2, 1)
         require_array(self.support_, np.int32, count)
         require_array(self.n_support_, np.int32, classes)
-        require(self.n_support_.min() >= 0 and self.n_support_.sum() == count, "the support vectors do not add up")
+        require(
+            self.n_support_.min() >= 0 and self.n_support_.sum() == count, "the support vectors do not add up"
+        )
         require_array(self.dual_coef_, np.float64, max(classes - 1, 1), count)
         require_array(self.intercept_, np.float64, machines)
-        require(isinstance(self.gamma_, float) and self.gamma_ >= 0 and self.degree <= 1000, "the kernel is not one")
+        require(
+            isinstance(self.gamma_, float) and self.gamma_ >= 0 and self.degree <= 1000,
+            "the kernel is not one",
+        )
         if self.kernel == "precomputed":
             require(((self.support_ >= 0) & (self.support_ < width)).all(), "a support vector is no row")
         else:

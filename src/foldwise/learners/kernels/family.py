@@ -35,7 +35,9 @@ class _Solved(NamedTuple):
     def of(cls, places: Rows, duals: list[Dual], sigmoids: Floats) -> "_Solved":
         b, _, intercepts, steps, converged = zip(*duals, strict=True)
         used = np.any(b, axis=0)
-        return cls(places[used], np.array(b)[:, used], np.array(intercepts), list(steps), list(converged), sigmoids)
+        return cls(
+            places[used], np.array(b)[:, used], np.array(intercepts), list(steps), list(converged), sigmoids
+        )
 
 
 def gamma_for(setting: Any, data: Data, rows: Rows) -> float:
@@ -150,7 +152,11 @@ class MachinePath(Path):
             first, second = (side[cells.col] for side in np.triu_indices(len(self.present), 1))
             dual = np.zeros((len(self.present) - 1, len(labels)))
             dual[np.where(labels[cells.row] == first, second - 1, first), cells.row] = sign * cells.data
-            support, dual, count = machines.rows[order], dual[:, order], len(self.solved) * (self.learner.probability is True)
+            support, dual, count = (
+                machines.rows[order],
+                dual[:, order],
+                len(self.solved) * (self.learner.probability is True),
+            )
             attributes |= {
                 "classes_": data.classes[self.present],
                 "class_weight_": class_weights(data, self.given, self.learner.class_weight)[self.present],
@@ -162,7 +168,9 @@ class MachinePath(Path):
         return self.learners[index].fitted(
             data,
             support_=np.searchsorted(self.given, support).astype(np.int32),
-            support_vectors_=np.empty((0, 0)) if self.form is None else data.X[support].astype(np.float64, copy=False),
+            support_vectors_=np.empty((0, 0))
+            if self.form is None
+            else data.X[support].astype(np.float64, copy=False),
             dual_coef_=np.ascontiguousarray(dual),
             gamma_=self.gamma,
             fit_status_=int(bool(self.trouble(index))),
@@ -180,5 +188,7 @@ class SupportVectorMachines(Family[tuple[Data, Blocks]]):
     def prepare(self, data: Data, blocks: Blocks, candidates: Sequence[Candidate]) -> tuple[Data, Blocks]:
         return data, blocks
 
-    def solve(self, shared: tuple[Data, Blocks], training: Sequence[int], candidates: Sequence[Candidate]) -> MachinePath:
+    def solve(
+        self, shared: tuple[Data, Blocks], training: Sequence[int], candidates: Sequence[Candidate]
+    ) -> MachinePath:
         return MachinePath(shared[0], shared[1].join(training), candidates)

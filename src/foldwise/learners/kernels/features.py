@@ -19,7 +19,9 @@ class NystromFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Floats, y: Any = None) -> Self:
         self.n_features_in_ = X.shape[1]
-        self.landmarks_ = X[np.random.default_rng(0).choice(len(X), min(self.landmarks, len(X)), replace=False)]
+        self.landmarks_ = X[
+            np.random.default_rng(0).choice(len(X), min(self.landmarks, len(X)), replace=False)
+        ]
         values, vectors = np.linalg.eigh(self._values(self.landmarks_).astype(np.float64))
         kept = values > 1e-6 * values[-1]
         self.whitening_ = (vectors[:, kept] / np.sqrt(values[kept])).astype(np.float32)
@@ -32,10 +34,15 @@ class NystromFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def transform(self, X: Floats) -> Array:
         features = np.empty((len(X), self.whitening_.shape[1]), np.float32)
-        each(lambda part: np.matmul(self._values(X[part]), self.whitening_, out=features[part]), slices(len(X), 2048))
+        each(
+            lambda part: np.matmul(self._values(X[part]), self.whitening_, out=features[part]),
+            slices(len(X), 2048),
+        )
         return features
 
     def check_fitted_state(self) -> None:
         require_array(self.landmarks_, np.float64, len(self.whitening_), self.n_features_in_)
         require_array(self.whitening_, np.float32, *self.whitening_.shape[:2])
-        require(self.whitening_.ndim == 2 and self.whitening_.size and self.gamma > 0, "the kernel is not one")
+        require(
+            self.whitening_.ndim == 2 and self.whitening_.size and self.gamma > 0, "the kernel is not one"
+        )

@@ -4,7 +4,17 @@ import numpy as np
 
 from foldwise.compiled.jit import kernel
 from foldwise.compiled.runs import add_multiple
-from foldwise.compiled.vector import BYTES, DOUBLES, aligned, cell, load, load_doubles, multiply_add, padded, store
+from foldwise.compiled.vector import (
+    BYTES,
+    DOUBLES,
+    aligned,
+    cell,
+    load,
+    load_doubles,
+    multiply_add,
+    padded,
+    store,
+)
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import InputError
 from foldwise.learners.kernels.values import Points, fill, panels_of
@@ -47,9 +57,15 @@ class Cached:
         self.last_used[slots[slots >= 0]] = self.clock
         if len(absent := rows[slots < 0]):
             if self.filled + len(absent) <= len(self.kept):
-                free, self.filled = np.arange(self.filled, self.filled + len(absent)), self.filled + len(absent)
+                free, self.filled = (
+                    np.arange(self.filled, self.filled + len(absent)),
+                    self.filled + len(absent),
+                )
             else:
-                free, self.filled = np.argpartition(self.last_used, len(absent) - 1)[: len(absent)], len(self.kept)
+                free, self.filled = (
+                    np.argpartition(self.last_used, len(absent) - 1)[: len(absent)],
+                    len(self.kept),
+                )
                 self.slot_of[self.row_in[free]] = -1
             self.slot_of[absent], self.row_in[free], self.last_used[free] = free, absent, self.clock
             fill(self.points, self.rows[absent], self.panels, self.kept, free)
@@ -97,7 +113,18 @@ def _subtract(matrix: Array, rows: Rows, factors: Floats, target: Floats) -> Non
         for at in range(0, whole, DOUBLES):
             sums = load(target, at)
             for place in some:
-                sums = multiply_add(-cell(factors, place), load_doubles(matrix, cell(rows, place) * matrix.shape[1] + at), sums)
+                sums = multiply_add(
+                    -cell(factors, place),
+                    load_doubles(matrix, cell(rows, place) * matrix.shape[1] + at),
+                    sums,
+                )
             store(target, at, sums)
         for place in some:
-            add_multiple(-factors[place], matrix, rows[place] * matrix.shape[1] + whole, target, whole, len(target) - whole)
+            add_multiple(
+                -factors[place],
+                matrix,
+                rows[place] * matrix.shape[1] + whole,
+                target,
+                whole,
+                len(target) - whole,
+            )

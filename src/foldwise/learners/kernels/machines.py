@@ -9,7 +9,9 @@ from foldwise.core.arrays import Floats
 from foldwise.solvers.smo import Bounds, Dual, Gram, solve
 
 
-def follow(gram: Gram, p: Floats, low: Floats, high: Floats, learners: Sequence[Any], tol: float) -> list[Dual]:
+def follow(
+    gram: Gram, p: Floats, low: Floats, high: Floats, learners: Sequence[Any], tol: float
+) -> list[Dual]:
     """`low` and `high` are the bounds for C = 1."""
     most_steps = learners[0].max_iter if learners[0].max_iter >= 0 else max(10**7, 100 * len(p))
     duals: dict[int, Dual] = {}

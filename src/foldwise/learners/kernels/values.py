@@ -67,10 +67,17 @@ def rbf_kernel(gamma: float, X: Array, rows: Rows, precise: bool) -> Kernel:
 
 
 def points_of(form: Kernel, X: Array, rows: Rows) -> Points:
-    points = Points(form.degree, form.offset, np.empty((len(rows), X.shape[1]), form.dtype), np.empty(len(rows), form.dtype))
+    points = Points(
+        form.degree,
+        form.offset,
+        np.empty((len(rows), X.shape[1]), form.dtype),
+        np.empty(len(rows), form.dtype),
+    )
     limit = 1e15 if form.dtype == np.float32 else 1e150
     each(
-        lambda part: _scale(X, rows[part], form.centre, form.scale, limit, form.degree == _RBF, points.z[part], points.h[part]),
+        lambda part: _scale(
+            X, rows[part], form.centre, form.scale, limit, form.degree == _RBF, points.z[part], points.h[part]
+        ),
         slices(len(rows), 2**19 // X.shape[1]),
     )
     return points
@@ -87,7 +94,10 @@ def panels_of(points: Points, rows: Rows) -> Panels:
 def fill(points: Points, rows: Rows, panels: Panels, result: Array, slots: Rows) -> None:
     """result[slots[i]] = the kernel between point rows[i] and each point of the panels."""
     size = max(2**25 // panels.cells.size, _ROWS_AT_ONCE)
-    each(lambda part: _fill(points, rows[part], panels, _room(points), result, slots[part]), slices(len(rows), size))
+    each(
+        lambda part: _fill(points, rows[part], panels, _room(points), result, slots[part]),
+        slices(len(rows), size),
+    )
 
 
 def kernel_values(form: Kernel, X: Array, others: Array) -> Array:
@@ -121,11 +131,15 @@ def expand(form: Kernel, points: Points, coefficients: Matrix, X: Array, rows: R
 
 
 def _room(points: Points) -> tuple[Array, Array]:
-    return np.empty((_ROWS_AT_ONCE // TILE, points.z.shape[1], TILE), points.z.dtype), np.empty(_ROWS_AT_ONCE, points.z.dtype)
+    return np.empty((_ROWS_AT_ONCE // TILE, points.z.shape[1], TILE), points.z.dtype), np.empty(
+        _ROWS_AT_ONCE, points.z.dtype
+    )
 
 
 @kernel
-def _scale(X: Array, rows: Rows, centre: Floats, scale: float, limit: float, rbf: bool, z: Array, h: Array) -> None:
+def _scale(
+    X: Array, rows: Rows, centre: Floats, scale: float, limit: float, rbf: bool, z: Array, h: Array
+) -> None:
     for place in range(len(rows)):
         source, target = X[rows[place]], z[place]
         for column in range(len(source)):
@@ -142,7 +156,12 @@ def _interleave(points: Points, rows: Rows, cells: Array, h: Array) -> None:
     lanes = cells.shape[2]
     for place in range((len(rows) + lanes - 1) // lanes * lanes):
         row = rows[min(place, len(rows) - 1)]
-        source, target, lane, h[place] = points.z[row], cells[place // lanes], np.uintp(place % lanes), points.h[row]
+        source, target, lane, h[place] = (
+            points.z[row],
+            cells[place // lanes],
+            np.uintp(place % lanes),
+            points.h[row],
+        )
         for column in range(np.uintp(len(source))):
             target[column, lane] = source[column]
 
@@ -164,7 +183,9 @@ def _finished(points: Points, product: Any, h: Any) -> Any:
 
 
 @kernel
-def _fill(points: Points, rows: Rows, panels: Panels, room: tuple[Array, Array], result: Array, slots: Rows) -> None:
+def _fill(
+    points: Points, rows: Rows, panels: Panels, room: tuple[Array, Array], result: Array, slots: Rows
+) -> None:
     (packed, h), width, lanes = room, points.z.shape[1], BYTES // result.itemsize
     for first in range(0, len(rows), _ROWS_AT_ONCE):
         some = rows[first : first + _ROWS_AT_ONCE]
@@ -172,7 +193,9 @@ def _fill(points: Points, rows: Rows, panels: Panels, room: tuple[Array, Array],
         for panel in range(len(panels.cells)):
             theirs = load(panels.h, panel * lanes)
             for top in range(0, len(some), TILE):
-                tile = product_tile(packed, top * width, TILE, panels.cells, panel * width * lanes, lanes, width, theirs * 0.0)
+                tile = product_tile(
+                    packed, top * width, TILE, panels.cells, panel * width * lanes, lanes, width, theirs * 0.0
+                )
                 for place in range(min(TILE, len(some) - top)):
                     at = slots[first + top + place] * result.shape[1] + panel * lanes
                     store(result, at, _finished(points, tile[place], theirs + h[top + place]))

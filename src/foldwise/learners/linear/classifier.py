@@ -81,7 +81,9 @@ class LogisticRegression(ClassifierMixin, LinearModel):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Array:
         scores = self.decision_function(X)
-        return np.asarray(self.classes_.take((scores > 0).view(np.uint8) if scores.ndim == 1 else scores.argmax(axis=1)))
+        return np.asarray(
+            self.classes_.take((scores > 0).view(np.uint8) if scores.ndim == 1 else scores.argmax(axis=1))
+        )
 
     def predict_proba(self, X: Any) -> Floats:
         scores = self._scores(X)

@@ -13,6 +13,7 @@ from foldwise.core.learner import Learner, require, require_array
 from foldwise.core.rules import Rule
 from foldwise.core.threads import working
 from foldwise.core.validation import check_finite
+from foldwise.learners.linear.evidence import Evidence
 from foldwise.learners.linear.lasso import Lassos
 from foldwise.learners.linear.least_squares import LeastSquares
 
@@ -174,7 +175,9 @@ class Lasso(ElasticNet):
     """`ElasticNet` with the L1 penalty alone."""
 
     family = Lassos()
-    rules: ClassVar[dict[str, Rule]] = {name: rule for name, rule in ElasticNet.rules.items() if name != "l1_ratio"}
+    rules: ClassVar[dict[str, Rule]] = {
+        name: rule for name, rule in ElasticNet.rules.items() if name != "l1_ratio"
+    }
     l1_ratio = 1.0
 
     def __init__(
@@ -192,3 +195,52 @@ class Lasso(ElasticNet):
         selection: str = "cyclic",
     ) -> None:
         self._keep(locals())
+
+
+class BayesianRidge(LinearRegressor):
+    """Ridge that sets its own penalty, with the parameters and attributes of scikit-learn's.
+
+    The weights' posterior is Gaussian, with the mean `coef_` and the covariance `sigma_`. `alpha_` is the noise's
+    precision and `lambda_` the prior's. `log_evidence_` is the log marginal likelihood at those two.
+    """
+
+    family = Evidence()
+    rules: ClassVar[dict[str, Rule]] = {
+        "max_iter": rules.whole(1),
+        "tol": rules.POSITIVE,
+        **dict.fromkeys(["alpha_1", "alpha_2", "lambda_1", "lambda_2"], rules.number()),
+        **dict.fromkeys(["alpha_init", "lambda_init"], rules.NONE | rules.POSITIVE),
+        **dict.fromkeys(["compute_score", "fit_intercept", "copy_X"], rules.BOOLEAN),
+        "verbose": rules.only(False),
+    }
+
+    def __init__(
+        self,
+        *,
+        max_iter: int = 300,
+        tol: float = 1e-3,
+        alpha_1: float = 1e-6,
+        alpha_2: float = 1e-6,
+        lambda_1: float = 1e-6,
+        lambda_2: float = 1e-6,
+        alpha_init: float | None = None,
+        lambda_init: float | None = None,
+        compute_score: bool = False,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        verbose: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The predictive mean and, if asked, its standard deviation, which includes the noise."""
+        means = self._scores(X)
+        if not return_std:
+            return means
+        offsets = self._rows(X, check=False) - self.X_offset_
+        return means, np.sqrt(np.maximum(np.vecdot(offsets @ self.sigma_, offsets), 0) + 1 / self.alpha_)
+
+    def check_fitted_state(self) -> None:
+        super().check_fitted_state()
+        require_array(self.sigma_, np.float64, self.n_features_in_, self.n_features_in_)
+        require_array(self.X_offset_, np.float64, self.n_features_in_)

@@ -81,7 +81,9 @@ class LassoPath(LinearPath):
             self.data,
             n_features_in_=slopes.shape[1],
             coef_=np.ascontiguousarray(slopes[shaped]),
-            intercept_=intercepts[0 if self.data.y.ndim == 1 else slice(None)] if learner.fit_intercept else 0.0,
+            intercept_=intercepts[0 if self.data.y.ndim == 1 else slice(None)]
+            if learner.fit_intercept
+            else 0.0,
             dual_gap_=(np.array(gaps) / self.mass)[shaped],
             n_iter_=list(sweeps)[shaped],
         )

@@ -46,7 +46,9 @@ class RidgePath(LinearPath):
             self.origin[:width] = problem.x_mean
 
     def trouble(self, index: int) -> str:
-        return "" if self.problems[self.widths[index]].converged else "did not converge; raise max_iter or alpha"
+        return (
+            "" if self.problems[self.widths[index]].converged else "did not converge; raise max_iter or alpha"
+        )
 
     def model(self, index: int) -> Any:
         learner, problem = self.candidates[index].learner, self.problems[self.widths[index]]

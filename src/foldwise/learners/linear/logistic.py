@@ -51,12 +51,17 @@ class _Fit:
         penalized = [at for at in members if self.learners[at].strength]
         if len(objective.rows) >= 200 * objective.size and len(objective.rows) * objective.size > 2**17:
             # A penalty of its own keeps a column that the pilot's rows separate from running off.
-            pilot, l2 = objective.sample(7), self.l2(members[len(members) // 2])[None]
+            pilot, l2 = (
+                objective.sample(7),
+                self.l2(penalized[len(penalized) // 2] if penalized else members[0])[None],
+            )
             first = pilot.curvature(start[None])
-            l2 += 1e-4 * np.resize(first if first.ndim == 3 else first.diagonal(0, 2, 3), l2.shape)
-            found = newton.minimize(pilot, start[None], l2, 0.01, 10, first)
+            guard = 1e-4 * np.resize(first if first.ndim == 3 else first.diagonal(0, 2, 3), l2.shape)
+            found = newton.minimize(pilot, start[None], l2 + guard, 0.01, 10, first)
             start = found.points[0]
             curvature = pilot.curvature(found.points) if objective.exact else None
+            if len(penalized) > 5:
+                start = newton.minimize(objective, found.points, l2, 1e-3, 5, curvature).points[0]
         together = min(2**18 // objective.size, 2**23 // objective.curvature_cells)
         groups = [penalized[part] for part in slices(len(penalized), together)]
         for group in filter(None, [*groups, members[len(penalized) :]]):
@@ -86,7 +91,9 @@ class _Fit:
     def standard_errors(self, at: int, scale: Floats, zero: Floats) -> Floats:
         """Of scale x slopes and the score at `zero`. With M = (H + penalty)^-1, the covariance is M H M."""
         objective, learner, outputs = self.objective, self.learners[at], self.objective.loss.outputs
-        affordable = not learner.strength or len(objective.rows) * objective.size**2 + 4 * objective.size**3 <= 1e9
+        affordable = (
+            not learner.strength or len(objective.rows) * objective.size**2 + 4 * objective.size**3 <= 1e9
+        )
         if learner.l1_share or self.troubles[at] or objective.size > _MOST_FOR_ERRORS or not affordable:
             return np.full((outputs, len(objective.origin) + 1), np.nan)
         [hessian], l2 = objective.hessian(self.points[at][None]), self.l2(at)
@@ -135,7 +142,9 @@ class LogisticPath(LinearPath):
     def respond(self, scores: Floats, response: Response) -> Array:
         binary = self.loss.outputs == 1
         if response == "predict":
-            return np.asarray(self.present[(scores[..., 0] > 0).view(np.uint8) if binary else scores.argmax(axis=2)])
+            return np.asarray(
+                self.present[(scores[..., 0] > 0).view(np.uint8) if binary else scores.argmax(axis=2)]
+            )
         if response == "decision_function":
             return widened(scores[..., 0] if binary else scores, self.present, self.data.n_classes, response)
         shares = self.loss.probabilities(scores.transpose(0, 2, 1)).transpose(0, 2, 1)

@@ -93,7 +93,7 @@ class Tall(Problem):
             return coefficients
 
         def orthogonally(index: int) -> Solutions:
-            return by_singular_values(*self._triangle, alphas, index, self._noise)
+            return by_singular_values(*self.triangle, alphas, index, self._noise)
 
         if getattr(self.learner, "solver", None) == "svd":
             self.solutions = [orthogonally(index) for index in range(len(alphas))]
@@ -104,7 +104,7 @@ class Tall(Problem):
         return coefficients
 
     @cached_property
-    def _triangle(self) -> tuple[Floats, Floats]:
+    def triangle(self) -> tuple[Floats, Floats]:
         """R and Q^T y of the centred rows, from the triangles of chunks that fit in the cache."""
         rows = self.training.rows
         parts = slices(len(rows), max(2**16 // self.width, 8 * self.width))

@@ -24,13 +24,16 @@ def as_text(
             line += f" -> {outcome(node)}" + ("" if right == LEAF else " ...")
         else:
             name = columns[tree.feature[node]]
-            conditions = _conditions(tree, node, name, levels.get(name))
+            conditions = conditions_at(tree, node, name, levels.get(name))
             pending += [(right, conditions[1]), (node + 1, conditions[0])]
         lines.append(line)
     return "\n".join(lines)
 
 
-def _conditions(tree: Tree, node: int, name: str, levels: Sequence[str] | None) -> list[str]:
+def conditions_at(
+    tree: Tree, node: int, name: str, levels: Sequence[str] | None, digits: int = 7
+) -> list[str]:
+    """For the left child and the right."""
     threshold = tree.threshold[node]
     if np.isnan(threshold):
         listed = ", ".join(
@@ -38,7 +41,7 @@ def _conditions(tree: Tree, node: int, name: str, levels: Sequence[str] | None) 
         )
         sides = [f"{name} in {{{listed}}}", f"{name} not in {{{listed}}}"] if listed else []
     else:
-        shown = f"{threshold:.7g}" if abs(threshold) < 1e7 else f"{threshold:.14g}"
+        shown = f"{threshold:.{digits}g}" if abs(threshold) < 10**digits else f"{threshold:.{digits + 7}g}"
         sides = [f"{name} <= {shown}", f"{name} > {shown}"] if np.isfinite(threshold) else []
     missing = 0 if tree.missing_go_to_left[node] else 1
     if not sides:

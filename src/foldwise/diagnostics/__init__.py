@@ -1,0 +1,1 @@
+"""What limits a model, and where it fails: curves, bias and variance, bounds, slices and checks."""

@@ -1,0 +1,93 @@
+"""A range for the least error that any model could reach, from nearest neighbours."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from foldwise.core import rules
+from foldwise.core.arrays import Floats, Rows
+from foldwise.core.errors import InputError
+from foldwise.core.validation import as_labels, as_values
+from foldwise.diagnostics.columns import columns_of
+from foldwise.learners.neighbours.estimators import KNeighborsClassifier, KNeighborsRegressor
+from foldwise.selection.copies import find_copies
+from foldwise.selection.sample import Sample
+from foldwise.selection.sweeping import sweep
+
+_NEIGHBOURS, _MOST_ROWS = 8, 20_000
+_NEAR = 0.15
+"""Of the mean squared distance between any two rows. Neighbours farther apart than this say little."""
+
+
+@dataclass(frozen=True)
+class BayesError:
+    """The least possible `metric` lies from `low` to `high`. Where the range is not `useful`, `low` is zero."""
+
+    metric: str
+    low: float
+    high: float
+    useful: bool
+    message: str
+
+
+def bayes_error(X: Any, y: Any, *, task: str | None = None, seed: int = 0) -> BayesError:
+    """The error rate for classes, or the noise's mean square. Floats are a regression, unless `task` says not.
+
+    The high end is what nearest neighbours reach. The low end is Cover and Hart's bound for classes. For
+    numbers, it is where half the squared difference of neighbours' targets is heading as their distance falls.
+    """
+    rules.one_of(None, "regression", "classification").check("bayes_error", "task", task)
+    sample = Sample.of(X, y)
+    classifies = task == "classification" or (task is None and np.asarray(y).dtype.kind != "f")
+    targets, columns = as_labels(y)[0] if classifies else as_values(y, several=False), columns_of(sample.X)
+    originals = find_copies(columns.matrix, targets)
+    rows = np.random.default_rng(seed).permutation(
+        len(targets) if originals is None else np.unique(originals)
+    )[:_MOST_ROWS]
+    if len(rows) < 30:
+        raise InputError(
+            f"{len(rows)} distinct rows are too few to say anything of the least possible error."
+        )
+    Z, targets = columns.standardized(rows), targets[rows]
+    learner, metric = (KNeighborsClassifier(), "error_rate") if classifies else (KNeighborsRegressor(), "mse")
+    grid = {"n_neighbors": [k for k in (1, 3, 7, 15, 31, 63, 127) if k < len(rows) / 3]}
+    high = sweep(learner, grid, Z, targets, cv="loo", metric=metric, progress=False).generalization.high
+    distances, neighbours = KNeighborsRegressor(_NEIGHBOURS).fit(Z, targets).kneighbors()
+    nearness = float(np.mean(distances[:, 0] ** 2) / (2 * Z.var(axis=0).sum() or 1.0))
+    if nearness > _NEAR:
+        message = f"With {len(columns.names):,} columns and {len(rows):,} rows, no row has near neighbours, so the least possible {metric} may be anything up to {high:.3g}."
+        return BayesError(metric, 0.0, high, False, message)
+    low = min(
+        _floor_for_classes(targets, distances, neighbours)
+        if classifies
+        else _extrapolated((targets[neighbours] - targets[:, None]) ** 2 / 2, distances),
+        high,
+    )
+    return BayesError(
+        metric,
+        low,
+        high,
+        True,
+        f"No model of these columns can have a {metric} under about {low:.3g}, and one has {high:.3g} or less.",
+    )
+
+
+def _extrapolated(differences: Floats, distances: Floats) -> float:
+    """A lower bound on the mean of the differences at distance zero, from a line over the neighbours' ranks."""
+    reach = np.square(distances).mean(axis=0)
+    design = np.column_stack([np.ones(len(reach)), reach - reach[0]])
+    nearest, slope = np.linalg.pinv(design) @ differences.T
+    # The line bends down near zero, so it is followed twice as far.
+    terms = nearest - 2 * slope * reach[0]
+    # Neighbours share their noise, which about doubles the variance.
+    error = stdtrit(len(terms) - 1, 0.975) * np.sqrt(2 * terms.var() / len(terms))
+    return max(float(min(terms.mean(), differences[:, 0].mean()) - error), 0.0)
+
+
+def _floor_for_classes(labels: Rows, distances: Floats, neighbours: Rows) -> float:
+    """The nearest neighbour's error R is at most B (2 - B / s), where s = 1 - 1 / classes."""
+    chance = 1 - 1 / max(len(np.unique(labels)), 2)
+    error = _extrapolated(np.asarray(labels[neighbours] != labels[:, None], float), distances)
+    return float(chance * (1 - np.sqrt(max(1 - error / chance, 0))))

@@ -1,0 +1,58 @@
+"""The user's rows as a matrix with named columns, for the checks that look inside X."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import narwhals as nw
+import numpy as np
+from scipy import sparse
+
+from foldwise.core.arrays import Floats, Rows
+from foldwise.core.errors import InputError
+from foldwise.core.validation import densify
+
+
+class Columns(NamedTuple):
+    """Categories are codes, which `levels` names. Missing values are NaN."""
+
+    matrix: Floats
+    names: Sequence[str]
+    levels: Mapping[str, Sequence[str]]
+
+    @property
+    def categorical(self) -> list[int]:
+        return [at for at, name in enumerate(self.names) if name in self.levels]
+
+    def standardized(self, rows: Rows) -> Floats:
+        """For distances: numbers in standard units, with the mean for a missing one, and categories' indicators."""
+        parts = []
+        for name, values in zip(self.names, self.matrix[rows].T, strict=True):
+            known = values[~np.isnan(values)]
+            if name in self.levels:
+                codes, counts = np.unique(known, return_counts=True)
+                parts.append(values[:, None] == codes[np.argsort(-counts, kind="stable")[:20]])
+            elif len(known) and np.ptp(known):
+                parts.append(np.nan_to_num((values - known.mean()) / known.std())[:, None])
+        return np.hstack([*parts, np.zeros((len(rows), not parts))], dtype=np.float64)
+
+
+def columns_of(X: Any) -> Columns:
+    if isinstance(X, Columns):
+        return X
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        try:
+            matrix = np.asarray(densify(X) if sparse.issparse(X) else X, np.float64)
+            return Columns(matrix, [f"x{at}" for at in range(matrix.shape[1])], {})
+        except (ValueError, TypeError, IndexError) as error:
+            raise InputError(f"This check needs X as a frame or a matrix of numbers. {error}") from error
+    matrix, levels = np.empty(frame.shape), {}
+    for at, column in enumerate(frame.iter_columns()):
+        values, missing = column.to_numpy(), column.is_null().to_numpy()
+        if column.dtype.is_numeric() or column.dtype.is_temporal():
+            matrix[~missing, at] = values[~missing].astype(np.float64)
+        else:
+            names, matrix[~missing, at] = np.unique(values[~missing].astype(str), return_inverse=True)
+            levels[str(column.name)] = names.tolist()
+        matrix[missing, at] = np.nan
+    return Columns(matrix, list(map(str, frame.columns)), levels)

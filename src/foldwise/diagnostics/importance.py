@@ -1,0 +1,97 @@
+"""How much worse the winner does on held-out rows when one column is shuffled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from foldwise.core import rules
+from foldwise.core.arrays import Floats, Rows
+from foldwise.core.errors import InputError
+from foldwise.core.threads import checkpoint
+from foldwise.diagnostics.columns import columns_of
+from foldwise.plotting.figures import bars
+from foldwise.selection.result import SweepResult
+from foldwise.selection.sample import take
+from foldwise.selection.tasks import Trial
+from foldwise.stats.intervals import Difference, Scored, difference
+
+_SHOWN = 15
+
+
+@dataclass(frozen=True, eq=False)
+class Importance:
+    """For each column, most important first: how much worse the metric gets, with a 95% interval.
+
+    Columns that can stand in for each other each seem less important than they are together.
+    """
+
+    metric: str
+    columns: dict[str, Difference]
+
+    def plot(self, ax: Any = None) -> Any:
+        shown = dict(list(self.columns.items())[:_SHOWN])
+        values, *ends = np.transpose([(one.value, one.low, one.high) for one in shown.values()])
+        return bars(ax, list(shown), values, f"Loss in {self.metric} when shuffled", ends)
+
+
+def permutation_importance(
+    result: SweepResult, *, rows: int = 5000, seed: int = 0, names: Sequence[str] = ()
+) -> Importance:
+    """The winner is fitted again in each fold, and scored on about `rows` held-out rows in all."""
+    rules.whole(2).check("permutation_importance", "rows", rows)
+    setting, held = result.setting.with_candidates([result.plan.blueprints[result.best]]), result.held_out
+    (metric, truth, X), splits = (setting.metric, setting.truth, setting.sample.X), held.scheme.splits
+    names = names or columns_of(take(X, np.arange(1))).names
+
+    def judge(trial: Trial) -> tuple[Rows, Floats]:
+        random, model = np.random.default_rng([seed, trial.split]), trial.model(0)
+        places = np.sort(random.permutation(len(trial.rows))[: -(-rows // len(splits))])
+        some = trial.rows[places]
+        given, donors, terms = take(X, some), take(X, random.choice(len(setting.sample), len(some))), []
+        for column in [None, *range(len(names))]:
+            checkpoint()
+            terms.append(
+                truth.predictions_of(
+                    model, metric, given if column is None else _swapped(given, donors, column)
+                )[0]
+            )
+        return held.starts[trial.split] + places, np.array(terms)
+
+    verdicts = [verdict for report in setting.judged(splits, judge) for verdict in report.verdicts]
+    entries = np.concatenate([places for places, _ in verdicts])
+    parts = (
+        verdicts
+        if metric.within_folds
+        else [(entries, np.concatenate([found for _, found in verdicts], axis=1))]
+    )
+    terms = np.hstack([truth.terms(metric, held.rows[places], found) for places, found in parts])
+    defined = ~np.isnan(terms[0])
+    if not defined.any():
+        raise InputError(f"So few rows leave {metric.name} undefined. Raise `rows`.")
+    whole, *shuffled = (
+        Scored(row[defined], held.weight[entries][defined], held.clusters[entries][defined], held.partition)
+        for row in terms
+    )
+    found = [
+        difference(metric, *((whole, one) if metric.greater_is_better else (one, whole))) for one in shuffled
+    ]
+    return Importance(
+        metric.name, dict(sorted(zip(names, found, strict=True), key=lambda pair: -pair[1].value))
+    )
+
+
+def _swapped(X: Any, donors: Any, column: int) -> Any:
+    """X with one column of `donors`."""
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        frame, theirs = (
+            nw.maybe_reset_index(frame),
+            nw.maybe_reset_index(nw.from_native(donors, eager_only=True)),
+        )
+        return frame.with_columns(theirs[:, column]).to_native()
+    swapped = X.tolil() if hasattr(X, "tolil") else np.array(X)
+    swapped[:, [column]] = (donors if hasattr(donors, "tolil") else np.asarray(donors))[:, [column]]
+    return swapped.tocsr() if hasattr(X, "tolil") else swapped

@@ -1,0 +1,127 @@
+"""Where a model does badly, or a rival does better: found on half of the held-out rows, confirmed on the rest."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from foldwise.core.arrays import Array, Floats, Rows
+from foldwise.diagnostics.columns import Columns, columns_of
+from foldwise.learners.trees.estimators import DecisionTreeRegressor
+from foldwise.learners.trees.text import conditions_at
+from foldwise.learners.trees.tree import Tree
+from foldwise.selection.result import SweepResult, Which
+from foldwise.stats.intervals import Scored, above_zero
+
+_MOST, _FEWEST_ROWS, _MOST_CELLS = 3, 15, 5_000_000
+_LEVEL, _WORSE = 0.02, 1.5
+
+
+@dataclass(frozen=True)
+class Slice:
+    """The mean losses and the p-value are from the rows that had no part in finding it."""
+
+    condition: str
+    columns: tuple[str, ...]
+    share: float
+    loss: float
+    reference: float
+    """The loss on the other rows or, where there is a rival, its loss on these."""
+    p_value: float
+
+
+def weak_slices(result: SweepResult, rival: Which | None = None, *, X: Any = None) -> list[Slice]:
+    """Up to three sets of rows on which the winner's loss is at least 1.5 times that elsewhere, or a rival's.
+
+    `X` stands in for the sweep's rows, to describe slices by other columns.
+    """
+    held, columns = result.held_out, columns_of(result.setting.sample.X if X is None else X)
+    random = np.random.default_rng(0)
+    entries = random.permutation(np.flatnonzero(held.weight))[: max(_MOST_CELLS // len(columns.names), 2000)]
+    losses, rivals = (
+        held.losses(result.best)[entries],
+        None if rival is None else held.losses(result.number(rival))[entries],
+    )
+    matrix, weight, clusters = (
+        columns.matrix[held.rows[entries]],
+        held.weight[entries],
+        held.clusters[entries],
+    )
+    finding = (random.permutation(held.clusters.max() + 1) % 2 == 0)[clusters]
+    if min(finding.sum(), (~finding).sum()) < 2 * _FEWEST_ROWS or not np.isfinite(losses).all():
+        return []
+    excess = (losses if rivals is None else losses - rivals)[finding]
+    # Clipped, a few huge losses cannot make a slice of their own.
+    model = DecisionTreeRegressor(
+        max_depth=3,
+        min_samples_leaf=max(_FEWEST_ROWS, len(excess) // 40),
+        categorical_features=columns.categorical,
+    ).fit(matrix[finding], excess.clip(*np.quantile(excess, [0.005, 0.995])), weight[finding])
+    nodes, passes, slices = (
+        _worst_nodes(model.tree_, rivals is None),
+        model.decision_path(matrix[~finding]).tocsc(),
+        [],
+    )
+    for node in nodes:
+        inside = passes[:, node].toarray()[:, 0] > 0
+        if _FEWEST_ROWS / 2 < inside.sum() < len(inside):
+            theirs = None if rivals is None else rivals[~finding]
+            loss, reference, p_value = _confirmed(
+                inside, losses[~finding], theirs, weight[~finding], clusters[~finding]
+            )
+            if p_value < _LEVEL / len(nodes) and loss - reference >= (_WORSE - 1) * abs(reference):
+                slices.append(
+                    Slice(
+                        *_described(model.tree_, node, columns),
+                        float(inside.mean()),
+                        loss,
+                        reference,
+                        p_value,
+                    )
+                )
+    return slices
+
+
+def _ancestry(tree: Tree, node: int) -> list[int]:
+    """The nodes from below the root down to this one."""
+    return [*_ancestry(tree, int(tree.parents[node])), node] if node else []
+
+
+def _worst_nodes(tree: Tree, against_the_rest: bool) -> list[int]:
+    """Disjoint nodes of at most about half the rows, by how far their mean stands out."""
+    means, shares = tree.value[:, 0, 0], tree.weighted_n_node_samples / tree.weighted_n_node_samples[0]
+    standing = (means - means[0] * against_the_rest) * np.sqrt(shares) * (shares < 0.6)
+    taken: list[int] = []
+    for node in np.argsort(-standing, kind="stable").tolist():
+        related = any(node in _ancestry(tree, other) or other in _ancestry(tree, node) for other in taken)
+        if standing[node] > standing.max() / 3 > 0 and not related:
+            taken.append(node)
+    return taken[:_MOST]
+
+
+def _confirmed(
+    inside: Array, losses: Floats, rivals: Floats | None, weight: Floats, clusters: Rows
+) -> tuple[float, float, float]:
+    def mean_over(some: Array, values: Floats) -> tuple[float, Floats]:
+        """And each row's term of it."""
+        mean = float(np.average(values[some], weights=weight[some]))
+        return mean, mean + some * (values - mean) * weight.sum() / weight[some].sum()
+
+    (loss, ours), (reference, theirs) = (
+        mean_over(inside, losses),
+        mean_over(~inside, losses) if rivals is None else mean_over(inside, rivals),
+    )
+    return loss, reference, above_zero(Scored(ours - theirs, weight, clusters))
+
+
+def _described(tree: Tree, node: int, columns: Columns) -> tuple[str, tuple[str, ...]]:
+    conditions = {}
+    for step in _ancestry(tree, node):
+        parent = int(tree.parents[step])
+        name, side = columns.names[tree.feature[parent]], int(step != parent + 1)
+        # Of two bounds on the same side of a number, the later is the tighter.
+        conditions[name, step + 2 if name in columns.levels else side] = conditions_at(
+            tree, parent, name, columns.levels.get(name), digits=4
+        )[side]
+    texts = [f"({text})" if " or " in text and len(conditions) > 1 else text for text in conditions.values()]
+    return " and ".join(texts), tuple(dict.fromkeys(name for name, _ in conditions))

@@ -1,0 +1,58 @@
+"""Include the choice in the estimate: each held-out row is scored by a choice that did not see it.
+
+Where every pair of folds has an inner model, those choose. Folds in time order choose on the earlier folds.
+Any other scheme chooses on the stored predictions of the other rows.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from foldwise.core.arrays import Floats, Rows
+from foldwise.selection.held_out import HeldOut, best_of
+from foldwise.stats.intervals import Scored
+
+Rule = Callable[[Floats], Rows]
+"""From risks of shape (candidates, ...) to the candidates chosen."""
+_PARTS = 10
+
+
+def chosen(held: HeldOut, rule: Rule = best_of) -> Scored:
+    """The held-out terms of the whole procedure."""
+    if held.inner and len(held.inner) == len(held.sizes) * (held.partition - 1):
+        return _by_pairs(held, rule)
+    weight = held.weight
+    if held.scheme.kind == "time" and len(held.sizes) > 1 and len(held.risks) > 1:
+        earlier = _sums_by(held, held.folds).cumsum(axis=1) / np.maximum(held.sizes.cumsum(), 1e-300)
+        choices, weight = rule(earlier)[np.maximum(held.folds - 1, 0)], weight * (held.folds > 0)
+    else:
+        parts = held.folds
+        if not held.inner:
+            parts = (np.random.default_rng(0).permutation(held.clusters.max() + 1) % _PARTS)[held.clusters]
+        others = 1 - np.eye(parts.max() + 1)
+        choices = rule(
+            _sums_by(held, parts) @ others / np.maximum(np.bincount(parts, weight) @ others, 1e-300)
+        )[parts]
+    moves = [held.moves[choices[held.starts[fold]], at] for at, (_, fold) in enumerate(held.inner)]
+    return held.scored(held.terms[choices, np.arange(len(choices))], np.array(moves))._replace(weight=weight)
+
+
+def _sums_by(held: HeldOut, parts: Rows) -> Floats:
+    return np.array([np.bincount(parts, terms * held.weight) for terms in held.terms])
+
+
+def _by_pairs(held: HeldOut, rule: Rule) -> Scored:
+    def choice(outer: int, without: int | None = None) -> int:
+        folds = [
+            j for i, j in held.inner if i == outer and j != without and not np.isnan(held.inner[i, j]).all()
+        ]
+        sums = sum((held.sizes[fold] * held.inner[outer, fold] for fold in folds), 0 * held.risks)
+        return int(rule(sums / (held.sizes[folds].sum() or 1)))
+
+    choices = np.array([choice(fold) for fold in range(len(held.sizes))])
+    # Leaving out another fold changes the choice as well as the fit.
+    moves = [
+        risks[choice(fold, other)] - held.fold_risks[choices[fold], fold]
+        for (other, fold), risks in held.inner.items()
+    ]
+    return held.scored(held.terms[choices[held.folds], np.arange(len(held.folds))], np.array(moves))

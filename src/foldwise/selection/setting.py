@@ -1,0 +1,99 @@
+"""What a sweep or a diagnosis is asked about, checked once: rows, candidates, folds and metric."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, TypedDict
+
+from foldwise.core.errors import ParameterError
+from foldwise.selection.blueprints import Blueprint, make_blueprints
+from foldwise.selection.engine import Engine, running, troubles
+from foldwise.selection.folds import Split
+from foldwise.selection.plans import Plan
+from foldwise.selection.sample import Sample
+from foldwise.selection.schemes import make_scheme
+from foldwise.selection.stages import arrange
+from foldwise.selection.tasks import Job, Report, Trial
+from foldwise.selection.truth import Truth
+from foldwise.stats.metrics import AUC_OF_DECISIONS, Metric, find_metric
+
+
+class Options(TypedDict, total=False):
+    """As for `sweep`."""
+
+    cv: Any
+    metric: Any
+    groups: Any
+    sample_weight: Any
+    seed: int
+    n_jobs: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    sample: Sample
+    plan: Plan
+    truth: Truth
+    metric: Metric
+    n_jobs: int | None = None
+
+    @classmethod
+    def of(
+        cls,
+        estimator: Any,
+        grid: Any,
+        X: Any,
+        y: Any,
+        *,
+        cv: Any = 5,
+        metric: Any = None,
+        groups: Any = None,
+        sample_weight: Any = None,
+        seed: int = 0,
+        n_jobs: int | None = None,
+    ) -> "Setting":
+        sample, blueprints = Sample.of(X, y, sample_weight), make_blueprints(estimator, grid)
+        truth = Truth.of(sample, blueprints)
+        plan = Plan(
+            blueprints, arrange(blueprints, sample), make_scheme(cv, sample, groups, truth.labels, seed)
+        )
+        unweighted = {type(work.learner).__name__ for _, work in plan.root.walk() if not work.weighted}
+        if sample.weight is not None and unweighted:
+            names = ", ".join(sorted(unweighted))
+            warnings.warn(f"{names} takes no sample weights, so only its metric is weighted.", stacklevel=3)
+        return cls(sample, plan, truth, _metric(metric, truth, blueprints), n_jobs)
+
+    def with_candidates(self, blueprints: Sequence[Blueprint]) -> "Setting":
+        return replace(self, plan=Plan(blueprints, arrange(blueprints, self.sample), self.plan.scheme))
+
+    @contextmanager
+    def engine(self, executor: Executor | None = None, progress: bool | None = False) -> Iterator[Engine]:
+        with running(self.plan, self.sample, self.n_jobs, executor, progress) as engine:
+            yield engine
+
+    def judged(
+        self, splits: Sequence[Split], judge: Callable[[Trial], Any], training: bool = False
+    ) -> list[Report]:
+        """Fit every candidate on each split, and judge it on the test rows and perhaps the training rows."""
+        with self.engine() as engine:
+            reports = engine.run(Job(self.sample, self.plan.blueprints, judge, training), lambda: splits)
+        if all(report.error for report in reports):
+            troubles(self.plan, reports)
+        return reports
+
+
+def _metric(given: Any, truth: Truth, blueprints: Sequence[Blueprint]) -> Metric:
+    def lacking(metric: Metric) -> list[Any]:
+        return [one.learner for one in blueprints if not hasattr(one.learner, metric.response)]
+
+    metric = find_metric(given, truth.task, truth.classes)
+    if lacking(metric) and truth.task == "classification" and given in (None, "auc"):
+        metric = AUC_OF_DECISIONS if given else find_metric("accuracy", truth.task)
+    if without := lacking(metric):
+        way_out = "Pass y." if truth.task == "density" else "Choose another metric."
+        raise ParameterError(
+            f"{metric.name} needs {metric.response}, which {type(without[0]).__name__} lacks. {way_out}"
+        )
+    return metric
