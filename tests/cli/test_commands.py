@@ -132,3 +132,19 @@ def test_help_loads_neither_scikit_learn_nor_numba():
     assert "predict" in done.stdout
     assert "sklearn" not in done.stderr
     assert "numba" not in done.stderr
+
+
+def test_evaluate_sets_a_test_file_beside_the_promise(run, houses):
+    houses[:90].write_csv("train.csv")
+    houses[90:].write_csv("test.csv")
+    houses[90:].with_columns(pl.col("price") + 150).write_csv("dearer.csv")
+    promised = json.loads(run("fit", "train.csv", "--target", "price", "--json")[1])["estimate"]
+    run("predict", "foldwise-out", "test.csv", "--out", "p.csv")
+    found = json.loads(run("evaluate", "foldwise-out", "test.csv", "--json")[1])
+    errors = pl.read_csv("p.csv")["prediction"] - houses["price"][90:]
+    assert found["estimate"]["value"] == pytest.approx(np.sqrt((errors**2).mean()))
+    assert (found["promised"], found["rows"], found["verdict"]) == (promised, 60, "as promised")
+    assert "Worse than promised" in run("evaluate", "foldwise-out", "dearer.csv")[1]
+    houses.drop("price").write_csv("unlabelled.csv")
+    status, _, error = run("evaluate", "foldwise-out", "unlabelled.csv")
+    assert (status, "no column 'price'" in error) == (2, True)

@@ -44,3 +44,30 @@ def test_on_noise_the_estimate_claims_no_skill(rng):
     study = fw.fit_table(pl.DataFrame(rng.normal(size=(150, 6)), list("abcdey")), "y", metric="r2")
     assert study.estimate.low < 0
     assert study.estimate.value < 0.03
+
+
+def test_prediction_intervals_cover_nine_in_ten_and_widen_with_the_noise(rng):
+    x = rng.uniform(0, 3, 7000)
+    table = pl.DataFrame({"x": x, "y": 2 * x + np.exp(x - 1) * rng.normal(size=7000)})
+    new, found = table[1000:], fw.fit_table(table[:1000], "y").model.predict_table(table[1000:])
+    inside, quiet = new["y"].is_between(found["low"], found["high"]), new["x"] < 1.5
+    assert 0.88 <= inside.mean() <= 0.93
+    assert all(0.86 <= inside.filter(side).mean() <= 0.94 for side in (quiet, ~quiet))
+
+
+def test_a_class_of_one_row_does_not_swamp_the_log_loss(table):
+    plain = fw.fit_table(pl.DataFrame(table), "label").estimate.value
+    table["label"][0] = "odd"
+    assert fw.fit_table(pl.DataFrame(table), "label").estimate.value < plain + 0.08
+
+
+def test_a_table_too_large_for_the_exact_kernel_gets_a_named_approximation(rng, tmp_path):
+    X = rng.normal(size=(3100, 2))
+    study = fw.fit_table(
+        pl.DataFrame(X).with_columns(y=np.sin(X).prod(axis=1) + 0.1 * rng.normal(size=3100)), "y"
+    )
+    assert study.best.model == "Nyström kernel Ridge"
+    study.save(tmp_path)
+    np.testing.assert_array_equal(
+        fw.load(tmp_path / "model.fw").predict(pl.DataFrame(X)), study.model.predict(pl.DataFrame(X))
+    )

@@ -34,7 +34,9 @@ class CapacityCurve:
     def plot(self, ax: Any = None) -> Any:
         numeric = all(isinstance(value, Real) for value in self.values)
         at = np.argsort(self.values) if numeric else np.arange(len(self.values))
-        x, names = (np.array(self.values)[at], []) if numeric else (at, list(map(value_in_words, self.values)))
+        x, names = (
+            (np.array(self.values)[at], []) if numeric else (at, list(map(value_in_words, self.values)))
+        )
         held_out = Series(x, self.held_out[at], self.low[at], self.high[at])
         return lines(
             ax,
@@ -46,10 +48,7 @@ class CapacityCurve:
 
     def __repr__(self) -> str:
         rows = zip(self.values, self.training, self.held_out, self.gap, strict=True)
-        body = [
-            f"{value_in_words(value):>12} {a:10.4g} {b:10.4g} {c:10.3g}"
-            for value, a, b, c in rows
-        ]
+        body = [f"{value_in_words(value):>12} {a:10.4g} {b:10.4g} {c:10.3g}" for value, a, b, c in rows]
         return "\n".join(
             [
                 f"{self.metric} by {self.parameter}, best at {self.best}",

@@ -33,7 +33,7 @@ class Columns(NamedTuple):
                 parts.append(values[:, None] == codes[np.argsort(-counts, kind="stable")[:20]])
             elif len(known) and np.ptp(known):
                 parts.append(np.nan_to_num((values - known.mean()) / known.std())[:, None])
-        return np.hstack([*parts, np.zeros((len(rows), not parts))], dtype=np.float64)
+        return np.hstack([*parts, np.zeros((len(rows), 0 if parts else 1))], dtype=np.float64)
 
 
 def columns_of(X: Any) -> Columns:

@@ -123,5 +123,6 @@ def _described(tree: Tree, node: int, columns: Columns) -> tuple[str, tuple[str,
         conditions[name, step + 2 if name in columns.levels else side] = conditions_at(
             tree, parent, name, columns.levels.get(name), digits=4
         )[side]
-    texts = [f"({text})" if " or " in text and len(conditions) > 1 else text for text in conditions.values()]
-    return " and ".join(texts), tuple(dict.fromkeys(name for name, _ in conditions))
+    names = tuple(dict.fromkeys(name for name, _ in conditions))
+    texts = [text for name in names for (own, _), text in conditions.items() if own == name]
+    return " and ".join(f"({text})" if " or " in text and len(texts) > 1 else text for text in texts), names

@@ -15,7 +15,7 @@ from foldwise.selection.held_out import HeldOut, best_of
 from foldwise.selection.plans import Plan
 from foldwise.selection.setting import Setting
 from foldwise.selection.simplicity import simplest_first
-from foldwise.stats.intervals import Difference, Estimate, Scored, difference, estimate, risk_difference
+from foldwise.stats.intervals import Difference, Estimate, Scored, difference, estimate, is_worse
 
 if TYPE_CHECKING:
     import polars as pl
@@ -135,8 +135,7 @@ class SweepResult:
         return [
             number
             for number in simplest_first(self.plan.blueprints).tolist()
-            if np.isfinite(held.risks[number])
-            and risk_difference(held.of_candidate(number), leader).p_value / 2 >= level
+            if np.isfinite(held.risks[number]) and is_worse(held.of_candidate(number), leader) >= level
         ]
 
     def select(self, rule: str) -> "SweepResult":
@@ -186,7 +185,13 @@ class SweepResult:
 
 
 def value_in_words(value: Any) -> str:
-    return type(value).__name__ if hasattr(value, "fit") else f"{value:.4g}" if isinstance(value, float) else str(value)
+    return (
+        type(value).__name__
+        if hasattr(value, "fit")
+        else f"{value:.4g}"
+        if isinstance(value, float)
+        else str(value)
+    )
 
 
 def in_words(params: Mapping[str, Any]) -> str:

@@ -27,8 +27,8 @@ from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.threads import checkpoint
 
 _NEVER = 1e30
-_FEWEST, _MOST = 128, 1024
-"""Rows in a round."""
+_FEWEST, _MOST = 128, 736
+"""Rows in a round. A block whose rows were a power of two long would thrash the cache."""
 
 
 class Gram(Protocol):
@@ -79,11 +79,11 @@ def solve(gram: Gram, start: Dual, bounds: Bounds, tol: float, most_steps: int) 
         if solved or steps >= most_steps:
             return Dual(b, gradient, level, steps, solved)
         chosen = _working_set(
-            rising, falling, top, bottom, kept, int(np.clip(max(free, len(b) / 24), _FEWEST, _MOST))
+            rising, falling, top, bottom, kept, int(np.clip(max(2 * free, len(b) / 24), _FEWEST, _MOST))
         )
         block, before = gram.block(chosen), b[chosen]
         room = aligned(6 * block.shape[1], block.dtype.type).reshape(6, -1)
-        goal = max(0.7 * tol / (top - bottom), 0.1 if len(chosen) < len(b) else 1e-3)
+        goal = max(0.7 * tol / (top - bottom), 0.05 if len(chosen) < len(b) else 1e-3)
         allowed = min(most_steps - steps, 200_000)
         steps += _improve(block, chosen, b, gradient, bounds, top, bottom, goal, allowed, _Local(*room))
         change = b[chosen] - before

@@ -136,6 +136,21 @@ def above_zero(scored: Scored) -> float:
     )
 
 
+def is_worse(first: Scored, second: Scored) -> float:
+    """The p-value of a one-sided test that the first's risk is the higher.
+
+    A few huge losses would hide a worse model behind their own variance, so they are cut down to the
+    largest gain. That can only lower the mean difference, and the test stays valid.
+    """
+    paired = first.minus(second)
+    terms = np.minimum(paired.terms, max(-paired.terms.min(), 3 * np.abs(paired.terms).mean()))
+    if np.abs(terms).max() <= 1e-9 * abs(first.risk):
+        return 1.0
+    return above_zero(
+        paired._replace(terms=terms, moves=paired.moves * (terms.std() / (paired.terms.std() or 1.0)))
+    )
+
+
 def risk_difference(first: Scored, second: Scored) -> Difference:
     """A paired t test, with the folds' dependence in its variance."""
     paired = first.minus(second)

@@ -17,7 +17,7 @@ from foldwise.compiled.vector import (
 )
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import InputError
-from foldwise.learners.kernels.values import Points, fill, panels_of
+from foldwise.learners.kernels.values import Points, fill, fill_square, panels_of
 
 _FEWEST_SLOTS = 512
 _DEAR_WIDTH = 100
@@ -49,6 +49,7 @@ class Cached:
         self.kept = aligned(slots * width, points.z.dtype.type).reshape(slots, width)
         self.slot_of, self.row_in = np.full(len(rows) + 1, -1), np.full(slots, len(rows))
         self.last_used, self.clock, self.filled = np.zeros(slots, np.intp), 0, 0
+        self.room = self.kept[0, :0]
         # With many columns, it is cheaper to pick a block out of whole rows than to compute it again and again.
         self.picks = slots == len(rows) and (points.z.shape[1] > _DEAR_WIDTH or slots <= _FEWEST_SLOTS)
 
@@ -75,9 +76,9 @@ class Cached:
         if self.picks:
             block = _block_of(self.kept, self._slots(rows), rows)
         else:
-            panels = panels_of(self.points, self.rows[rows])
-            block = aligned(len(rows) * len(panels.h), self.kept.dtype.type).reshape(len(rows), -1)
-            fill(self.points, self.rows[rows], panels, block, np.arange(len(rows)))
+            if len(self.room) < (cells := len(rows) * padded(len(rows), BYTES // self.kept.itemsize)):
+                self.room = aligned(2 * cells, self.kept.dtype.type)
+            block = fill_square(self.points, self.rows[rows], self.room)
         if not np.isfinite(block.diagonal()).all():
             raise InputError("X holds values so large that the kernel overflows. Rescale them.")
         return block

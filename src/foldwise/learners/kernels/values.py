@@ -5,6 +5,7 @@ otherwise zero. They are centred where that changes nothing, and are float32 whe
 is the same whichever rows it is computed with.
 """
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from foldwise.compiled.elementary import exp
 from foldwise.compiled.jit import kernel, step
 from foldwise.compiled.runs import add_multiple
 from foldwise.compiled.tiles import TILE, product_tile
-from foldwise.compiled.vector import BYTES, aligned, if_less, load, padded, store
+from foldwise.compiled.vector import BYTES, aligned, cell, if_less, load, padded, put, store
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
 from foldwise.core.errors import InputError
 from foldwise.core.threads import each, slices, thread_count
@@ -98,6 +99,26 @@ def fill(points: Points, rows: Rows, panels: Panels, result: Array, slots: Rows)
         lambda part: _fill(points, rows[part], panels, _room(points), result, slots[part]),
         slices(len(rows), size),
     )
+
+
+def fill_square(points: Points, rows: Rows, room: Array) -> Array:
+    """The kernel among some points, in a flat `room`. Half of it is computed, and the rest mirrored."""
+    panels, slots = panels_of(points, rows), np.arange(len(rows))
+    square = room[: len(rows) * len(panels.h)].reshape(len(rows), -1)
+    each(
+        lambda part: _fill_square(points, rows, panels, _room(points), square, slots, *part),
+        _bands(len(rows), panels),
+    )
+    return square
+
+
+def _bands(count: int, panels: Panels) -> list[tuple[int, int]]:
+    """Ranges of rows of about equal work."""
+    pieces = 1 + count * panels.cells.size // 2**26
+    cuts = [
+        min(padded(int(count * (piece / pieces) ** 0.5), _ROWS_AT_ONCE), count) for piece in range(pieces + 1)
+    ]
+    return list(pairwise(cuts))
 
 
 def kernel_values(form: Kernel, X: Array, others: Array) -> Array:
@@ -199,6 +220,27 @@ def _fill(
                 for place in range(min(TILE, len(some) - top)):
                     at = slots[first + top + place] * result.shape[1] + panel * lanes
                     store(result, at, _finished(points, tile[place], theirs + h[top + place]))
+
+
+@kernel
+def _fill_square(
+    points: Points,
+    rows: Rows,
+    panels: Panels,
+    room: tuple[Array, Array],
+    square: Array,
+    slots: Rows,
+    first: int,
+    last: int,
+) -> None:
+    width, lanes = square.shape[1], panels.cells.shape[2]
+    for top in range(first, last, _ROWS_AT_ONCE):
+        bottom = min(top + _ROWS_AT_ONCE, last)
+        left = Panels(panels.cells[: (bottom + lanes - 1) // lanes], panels.h)
+        _fill(points, rows[top:bottom], left, room, square, slots[top:bottom])
+        for column in range(top):
+            for row in range(top, min(top + _ROWS_AT_ONCE, width)):
+                put(square, column * width + row, cell(square, min(row, bottom - 1) * width + column))
 
 
 @kernel
