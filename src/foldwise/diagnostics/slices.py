@@ -88,9 +88,9 @@ def _ancestry(tree: Tree, node: int) -> list[int]:
 
 
 def _worst_nodes(tree: Tree, against_the_rest: bool) -> list[int]:
-    """Disjoint nodes of at most about half the rows, by how far their mean stands out."""
+    """Disjoint nodes of at most about half the rows, by how far their mean stands out, and how simply."""
     means, shares = tree.value[:, 0, 0], tree.weighted_n_node_samples / tree.weighted_n_node_samples[0]
-    standing = (means - means[0] * against_the_rest) * np.sqrt(shares) * (shares < 0.6)
+    standing = (means - means[0] * against_the_rest) * np.sqrt(shares) * (shares < 0.6) * 0.92**tree.depths
     taken: list[int] = []
     for node in np.argsort(-standing, kind="stable").tolist():
         related = any(node in _ancestry(tree, other) or other in _ancestry(tree, node) for other in taken)

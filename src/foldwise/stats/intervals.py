@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv, stdtr, stdtrit
+from scipy.special import betaincinv, gammaincinv, stdtr, stdtrit
 
 from foldwise.core.arrays import Floats, Rows
 from foldwise.stats.metrics import Metric
@@ -80,50 +80,62 @@ def stretches_of(times: Rows) -> Rows:
 
 class Spread(NamedTuple):
     variance: float
-    freedom: float
     draws: int
-    largest: float
-    """The largest pull."""
+    largest: float = 0.0
+    """The most that one draw adds to the risk."""
+    pessimism: float = 0.0
+    """How much lower the risk may be for a model that is trained on all the folds."""
+
+    @property
+    def freedom(self) -> int:
+        return max(self.draws - 1, 1)
 
 
 def spread_of(scored: Scored) -> Spread:
     """The variance of the risk about the true one: that of the rows, and that of the folds' dependence.
 
-    Two folds' errors covary by at most the mean square of a move, scaled to the larger training set. Without
-    moves, that term is taken near its bound, the rows' own variance.
+    Two folds' errors covary by at most the variance of a move, and in all by at most the rows' own variance.
+    Without moves, the dependence is taken near that bound. A move's mean is a step down the learning curve.
+    Both are scaled from k - 2 training folds to one more, as if the error fell as 1 / rows.
     """
     pulls, moves, k = scored.pulls(), scored.moves[np.isfinite(scored.moves)], scored.folds
     if len(pulls) < 2:
-        return Spread(np.inf, 1, len(pulls), 0.0)
+        return Spread(np.inf, len(pulls))
     own = float(pulls @ pulls) * len(pulls) / (len(pulls) - 1)
-    shared = (k - 2) / k * float(np.mean(moves**2)) if len(moves) else 0.7 * own * (k > 1)
-    return Spread(own + shared, len(pulls) - 1, len(pulls), float(pulls.max()))
+    if len(moves) == 0:
+        return Spread(own * (1.7 if k > 1 else 1), len(pulls), float(pulls.max()))
+    shared, step = (k - 2) / k * float(moves.var()), (k - 2) / k * float(moves.mean())
+    return Spread(own + min(shared, own), len(pulls), float(pulls.max()), max(step, 0.0))
 
 
 def estimate(metric: Metric, scored: Scored) -> Estimate:
-    risk = float(np.clip(scored.risk, *metric.limits))
-    low = high = risk
+    risk = low = high = float(np.clip(scored.risk, *metric.limits))
     if np.isfinite(risk):
-        spread = spread_of(scored)
-        low, high = _bounds(risk, spread, metric.limits) if np.isfinite(spread.variance) else metric.limits
+        spread, (low, high) = spread_of(scored), metric.limits
+        if np.isfinite(spread.variance):
+            hopeful = max(risk - spread.pessimism, metric.limits[0])
+            low, high = _bounds(hopeful, spread, metric.limits)[0], _bounds(risk, spread, metric.limits)[1]
     ends = sorted(float(metric.value(end)) for end in (low, high))
     return Estimate(float(metric.value(risk)), *ends)
 
 
 def _bounds(risk: float, spread: Spread, limits: tuple[float, float]) -> tuple[float, float]:
-    floor, top = limits
-    variance, draws = spread.variance, spread.draws
+    (floor, top), variance = limits, spread.variance
     if np.isfinite(top):
         # Clopper and Pearson's interval, for as many trials as would give a rate this variance.
         rate = risk / top
-        trials = rate * (1 - rate) * top**2 / variance if variance > 1e-20 and 0 < rate < 1 else draws
+        trials = rate * (1 - rate) * top**2 / variance if variance > 1e-20 and 0 < rate < 1 else spread.draws
         errors, rest = rate * trials, (1 - rate) * trials
         low = betaincinv(errors, rest + 1, 0.025) if errors > 0 else 0.0
         return top * low, top * (betaincinv(errors + 1, rest, 0.975) if rest > 0 else 1.0)
-    reach = stdtrit(draws - 1, 0.975) * np.sqrt(variance)
-    if floor == 0 and risk > 0:
-        return risk * np.exp(-reach / risk), risk * np.exp(reach / risk)
-    return max(floor, risk - reach), risk + reach
+    reach = stdtrit(spread.freedom, 0.975) * np.sqrt(variance)
+    if floor < 0 or risk <= 0 or reach <= 1e-9 * risk:
+        return max(floor, risk - reach), risk + reach
+    # A mean of positive losses is skewed, and its logarithm much less so. A sample tends to lack the worst
+    # losses, so the top also allows for one more draw as bad as its worst (Fay and Feuer, 1997).
+    worse, ratio = risk + spread.largest, np.exp(min(reach / risk, 20))
+    scale = (variance + spread.largest**2) / worse
+    return risk / ratio, max(risk * ratio, scale * gammaincinv(worse / scale, 0.975))
 
 
 def above_zero(scored: Scored) -> float:
