@@ -14,27 +14,34 @@ from foldwise.stats.intervals import Scored
 
 Rule = Callable[[Floats], Rows]
 """From risks of shape (candidates, ...) to the candidates chosen."""
-_PARTS = 10
+_PARTS = 20
 
 
 def chosen(held: HeldOut, rule: Rule = best_of) -> Scored:
     """The held-out terms of the whole procedure."""
-    if held.inner and len(held.inner) == len(held.sizes) * (held.partition - 1):
-        return _by_pairs(held, rule)
-    weight = held.weight
     if held.scheme.kind == "time" and len(held.sizes) > 1 and len(held.risks) > 1:
-        earlier = _sums_by(held, held.folds).cumsum(axis=1) / np.maximum(held.sizes.cumsum(), 1e-300)
-        choices, weight = rule(earlier)[np.maximum(held.folds - 1, 0)], weight * (held.folds > 0)
-    else:
-        parts = held.folds
-        if not held.inner:
-            parts = (np.random.default_rng(0).permutation(held.clusters.max() + 1) % _PARTS)[held.clusters]
-        others = 1 - np.eye(parts.max() + 1)
-        choices = rule(
-            _sums_by(held, parts) @ others / np.maximum(np.bincount(parts, weight) @ others, 1e-300)
-        )[parts]
-    moves = [held.moves[choices[held.starts[fold]], at] for at, (_, fold) in enumerate(held.inner)]
-    return held.scored(held.terms[choices, np.arange(len(choices))], np.array(moves))._replace(weight=weight)
+        return _by_earlier_folds(held, rule)
+    if not held.inner or held.partition == 1 or len(held.inner) < len(held.sizes) * (held.partition - 1):
+        return _by_parts(held, rule)
+    nested = _by_pairs(held, rule)
+    return nested._replace(handicap=max(nested.risk - _by_parts(held, rule).risk, 0.0))
+
+
+def _by_parts(held: HeldOut, rule: Rule) -> Scored:
+    parts = (np.random.default_rng(0).permutation(held.clusters.max() + 1) % _PARTS)[held.clusters]
+    others = 1 - np.eye(parts.max() + 1)
+    risks = _sums_by(held, parts) @ others / np.maximum(np.bincount(parts, held.weight) @ others, 1e-300)
+    return _with_choices(held, rule(risks)[parts], rule)
+
+
+def _by_earlier_folds(held: HeldOut, rule: Rule) -> Scored:
+    earlier = _sums_by(held, held.folds).cumsum(axis=1) / np.maximum(held.sizes.cumsum(), 1e-300)
+    scored = _with_choices(held, rule(earlier)[np.maximum(held.folds - 1, 0)], rule)
+    return scored._replace(weight=held.weight * (held.folds > 0))
+
+
+def _with_choices(held: HeldOut, choices: Rows, rule: Rule) -> Scored:
+    return held.scored(held.terms[choices, np.arange(len(choices))], held.moves[rule(held.risks)])
 
 
 def _sums_by(held: HeldOut, parts: Rows) -> Floats:

@@ -36,7 +36,10 @@ class HeldOut:
     """Of shape (candidates, entries, ...)."""
     failed: Array
     inner: Mapping[tuple[int, int], Floats]
-    """inner[i, j] is each candidate's risk on fold j, when trained without folds i and j."""
+    """inner[i, j] is each candidate's risk on fold j, when trained without folds i and j.
+
+    For a lone validation split, inner[0, 0] is the risk when trained on fewer of its training rows.
+    """
 
     @classmethod
     def of(
@@ -140,7 +143,9 @@ class HeldOut:
     def moves(self) -> Floats:
         """How each candidate's risk on fold j changes without fold i, as (candidates, the pairs in `inner`)."""
         moves = [risks - self.fold_risks[:, fold] for (_, fold), risks in self.inner.items()]
-        return np.reshape(moves, (len(moves), len(self.failed))).T
+        # A lone split's inner model had the same share of its training rows as those are of all the rows.
+        scale = 1 - len(self.rows) / self.scheme.rows if len(self.sizes) == 1 else 1.0
+        return scale * np.reshape(moves, (len(moves), len(self.failed))).T
 
     def scored(self, terms: Floats, moves: Floats) -> Scored:
         return Scored(terms, self.weight, self.clusters if self._clustered else None, self.partition, moves)

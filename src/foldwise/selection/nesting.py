@@ -26,6 +26,8 @@ class Nesting(NamedTuple):
 def nest(scheme: Scheme, wanted: bool) -> Nesting:
     """Each partition of the rows is followed by its pairs, which need no new blocks."""
     outer, folds = scheme.splits, list[tuple[int, ...]]()
+    if wanted and len(outer) == 1 and scheme.kind != "time" and (fewer := _thinned(outer[0], scheme)):
+        return Nesting([outer[0], fewer], [(0,), (0, 0)])
     size = _partition_size(outer, scheme.rows) if wanted else 0
     if size not in _EVERY_PAIR and size not in _SOME_PAIRS:
         return Nesting(outer, [(fold,) for fold in range(len(outer))])
@@ -34,6 +36,15 @@ def nest(scheme: Scheme, wanted: bool) -> Nesting:
         ring = zip(members, members[1:] + members[:1], strict=True)
         folds += [*combinations(members, 1), *(combinations(members, 2) if size in _EVERY_PAIR else ring)]
     return Nesting([Split(tuple(outer[fold].tests[0] for fold in some)) for some in folds], folds)
+
+
+def _thinned(split: Split, scheme: Scheme) -> Split | None:
+    """With one validation split, a fit on fewer rows shows what training on them all would gain."""
+    train = split.training(scheme.rows)
+    units = np.unique(train if scheme.units is None else scheme.units[train], return_inverse=True)[1]
+    kept = round((units.max() + 1) * len(train) / scheme.rows)
+    order = np.random.default_rng(0).permutation(units.max() + 1)
+    return Split(split.tests, train[order[units] < kept]) if split.train is None and 1 < kept <= units.max() else None
 
 
 def _partition_size(splits: Sequence[Split], rows: int) -> int:

@@ -143,7 +143,7 @@ def _cross_validate(
         if report.split in pairs:
             first, second = pairs[report.split]
             for pair, risks in zip(
-                [(second, first), (first, second)], report.verdicts or [np.nan] * 2, strict=True
+                [(second, first), (first, second)], report.verdicts or [np.nan] * 2, strict=False
             ):
                 inner.setdefault(pair, np.full(count, np.nan))[report.candidates] = risks
         else:

@@ -55,6 +55,8 @@ class Scored(NamedTuple):
     """Of the partition, if the rows that one model is scored on train the others."""
     moves: Floats = np.empty(0)
     """How a fold's risk changed when one other fold was left out of training too, for some such pairs."""
+    handicap: float = 0.0
+    """How much of the risk may be owed to choosing on fewer rows than the delivered choice had."""
 
     @property
     def risk(self) -> float:
@@ -83,8 +85,12 @@ class Spread(NamedTuple):
     draws: int
     largest: float = 0.0
     """The most that one draw adds to the risk."""
-    pessimism: float = 0.0
-    """How much lower the risk may be for a model that is trained on all the folds."""
+    skew: float = 0.0
+    """How fast the variance grows with the risk, where a few large losses carry both."""
+    step: float = 0.0
+    """How much lower the risk would be for a model trained on all the folds."""
+    beyond: float = 0.0
+    """What the moves show of the folds' dependence past its usual bound."""
 
     @property
     def freedom(self) -> int:
@@ -102,19 +108,27 @@ def spread_of(scored: Scored) -> Spread:
     if len(pulls) < 2:
         return Spread(np.inf, len(pulls))
     own = float(pulls @ pulls) * len(pulls) / (len(pulls) - 1)
-    if len(moves) == 0:
-        return Spread(own * (1.7 if k > 1 else 1), len(pulls), float(pulls.max()))
-    shared, step = (k - 2) / k * float(moves.var()), (k - 2) / k * float(moves.mean())
-    return Spread(own + min(shared, own), len(pulls), float(pulls.max()), max(step, 0.0))
+    shared, step = 0.7 * own * (k > 1), 0.0
+    if len(moves):
+        scale = (k - 2) / k if k > 1 else 1.0
+        shared, step = scale * float(moves.var()) * (k > 1), max(scale * float(moves.mean()), 0.0)
+    unit = float(np.abs(pulls).max()) or 1.0
+    skew = max(unit * float(np.sum((pulls / unit) ** 3)) / (own / unit**2 or 1.0), 0.0)
+    return Spread(own + min(shared, own), len(pulls), float(pulls.max()), skew, step, min(max(shared - own, 0), own))
 
 
 def estimate(metric: Metric, scored: Scored) -> Estimate:
-    risk = low = high = float(np.clip(scored.risk, *metric.limits))
+    """The folds' models and choices had fewer rows than the delivered one, so the interval leans to the good side."""
+    floor, top = metric.limits
+    risk = low = high = float(np.clip(scored.risk, floor, top))
     if np.isfinite(risk):
-        spread, (low, high) = spread_of(scored), metric.limits
+        spread, low, high = spread_of(scored), floor, top
         if np.isfinite(spread.variance):
-            hopeful = max(risk - spread.pessimism, metric.limits[0])
-            low, high = _bounds(hopeful, spread, metric.limits)[0], _bounds(risk, spread, metric.limits)[1]
+            # A rate's exact interval has room to spare already.
+            wider = spread if np.isfinite(top) else spread._replace(variance=spread.variance + spread.beyond)
+            low = _bounds(max(risk - spread.step - 1.5 * scored.handicap, floor), wider, metric.limits)[0]
+            high = _bounds(risk, spread, metric.limits)[1]
+            high -= min(spread.step / 2, (high - risk) / 4) * np.isinf(top)
     ends = sorted(float(metric.value(end)) for end in (low, high))
     return Estimate(float(metric.value(risk)), *ends)
 
@@ -128,14 +142,17 @@ def _bounds(risk: float, spread: Spread, limits: tuple[float, float]) -> tuple[f
         errors, rest = rate * trials, (1 - rate) * trials
         low = betaincinv(errors, rest + 1, 0.025) if errors > 0 else 0.0
         return top * low, top * (betaincinv(errors + 1, rest, 0.975) if rest > 0 else 1.0)
-    reach = stdtrit(spread.freedom, 0.975) * np.sqrt(variance)
+    t = stdtrit(spread.freedom, 0.975)
+    reach = t * np.sqrt(variance)
     if floor < 0 or risk <= 0 or reach <= 1e-9 * risk:
         return max(floor, risk - reach), risk + reach
-    # A mean of positive losses is skewed, and its logarithm much less so. A sample tends to lack the worst
-    # losses, so the top also allows for one more draw as bad as its worst (Fay and Feuer, 1997).
-    worse, ratio = risk + spread.largest, np.exp(min(reach / risk, 20))
-    scale = (variance + spread.largest**2) / worse
-    return risk / ratio, max(risk * ratio, scale * gammaincinv(worse / scale, 0.975))
+    # A mean of positive losses is skewed: the higher the true risk, the more it varies.
+    lean, ratio = t * t * spread.skew / 2, np.exp(min(reach / risk, 20))
+    low = min(risk / ratio, max(risk + lean - np.hypot(reach, lean), 0.0))
+    # A sample tends to lack the worst losses, so the top allows for one more, as Fay and Feuer's (1997) does.
+    unseen = 1.5 * spread.largest
+    scale = (variance + unseen**2) / (risk + unseen)
+    return low, max(risk * ratio, scale * gammaincinv((risk + unseen) / scale, 0.975))
 
 
 def above_zero(scored: Scored) -> float:
