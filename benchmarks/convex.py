@@ -1,7 +1,8 @@
 """Logistic regression, lasso and support vector machines: searches and single fits, beside each peer.
 
 For a fit, the gap is how far the peer's objective lies above ours, as a share of ours: negative is in the
-peer's favour. A peer "to the optimum" has the loosest tolerance, by powers of ten, that brings it within 1e-6.
+peer's favour. A peer "to the optimum" has the loosest tolerance, by powers of ten, that brings it within
+1e-6.
 """
 
 from functools import partial

@@ -1,4 +1,7 @@
-"""Capacity and learning curves beside scikit-learn's, and the cost of nesting. The gap is in the mean test score."""
+"""Capacity and learning curves beside scikit-learn's, and the cost of nesting.
+
+The gap is in the mean test score.
+"""
 
 from functools import partial
 

@@ -66,7 +66,8 @@ def main(cases):
         before = peak_megabytes()
         race.contenders[OURS]()
         print(
-            f"| {words[0]} | {race.data_bytes / 2**20:,.0f} MB | {before:,.0f} MB | {peak_megabytes():,.0f} MB |"
+            f"| {words[0]} | {race.data_bytes / 2**20:,.0f} MB | {before:,.0f} MB | "
+            f"{peak_megabytes():,.0f} MB |"
         )
         return
     memory = "--memory" in sys.argv

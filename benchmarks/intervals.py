@@ -2,9 +2,9 @@
 
 Usage: python intervals.py [development|fresh|NAME]... [--repetitions N]
 
-The truth is the delivered model's score on 50,000 new rows, or four times that where rows are many. The oracle
-is the narrowest fixed width about the same estimate that covers 95%, and at least 4/n for a rate. The method
-was tuned on the development scenarios alone.
+The truth is the delivered model's score on 50,000 new rows, or four times that where rows are many. The
+oracle is the narrowest fixed width about the same estimate that covers 95%, and at least 4/n for a rate. The
+method was tuned on the development scenarios alone.
 """
 
 import argparse
@@ -168,16 +168,40 @@ DEVELOPMENT = {
     "one candidate": Scenario(100, partial(linear, columns=25), fw.LinearRegression(), {}, "mse"),
 }
 FRESH = {
-    "wide elastic net": Scenario(90, partial(linear, columns=250, used=15, signal=2), fw.ElasticNet(), {"alpha": np.geomspace(0.03, 3, 9)}, "r2"),
-    "wide logistic": Scenario(70, partial(classes, columns=120, signal=6), fw.LogisticRegression(), STRENGTHS, "log_loss"),
-    "skewed losses, trees": Scenario(1000, partial(linear, columns=3, noise=partial(lognormal, spread=0.65)), fw.DecisionTreeRegressor(), DEPTHS, "rmse"),
+    "wide elastic net": Scenario(
+        90,
+        partial(linear, columns=250, used=15, signal=2),
+        fw.ElasticNet(),
+        {"alpha": np.geomspace(0.03, 3, 9)},
+        "r2",
+    ),
+    "wide logistic": Scenario(
+        70, partial(classes, columns=120, signal=6), fw.LogisticRegression(), STRENGTHS, "log_loss"
+    ),
+    "skewed losses, trees": Scenario(
+        1000,
+        partial(linear, columns=3, noise=partial(lognormal, spread=0.65)),
+        fw.DecisionTreeRegressor(),
+        DEPTHS,
+        "rmse",
+    ),
     "few large groups": Scenario(750, partial(grouped, size=30), fw.Ridge(), ALPHAS, "mae"),
-    "rare class, balanced accuracy": Scenario(400, partial(classes, signal=3, shift=-5), fw.LogisticRegression(class_weight="balanced"), STRENGTHS, "balanced_accuracy"),
+    "rare class, balanced accuracy": Scenario(
+        400,
+        partial(classes, signal=3, shift=-5),
+        fw.LogisticRegression(class_weight="balanced"),
+        STRENGTHS,
+        "balanced_accuracy",
+    ),
     "pure noise, log loss": Scenario(50, partial(classes, signal=0), *CLASSIFIERS, "log_loss"),
     "three folds": Scenario(150, curved, *REGRESSORS, "mse", 3),
-    "repeated folds": Scenario(120, partial(classes, bend=2), fw.DecisionTreeClassifier(), DEPTHS, "accuracy", fw.Folds(5, repeats=2)),
+    "repeated folds": Scenario(
+        120, partial(classes, bend=2), fw.DecisionTreeClassifier(), DEPTHS, "accuracy", fw.Folds(5, repeats=2)
+    ),
     "a small validation split": Scenario(400, partial(classes, bend=2), *CLASSIFIERS, "brier", 0.2),
-    "logistic, many rows": Scenario(5000, partial(classes, columns=30), fw.LogisticRegression(), STRENGTHS, "auc"),
+    "logistic, many rows": Scenario(
+        5000, partial(classes, columns=30), fw.LogisticRegression(), STRENGTHS, "auc"
+    ),
 }
 SCENARIOS = DEVELOPMENT | FRESH
 

@@ -34,7 +34,8 @@ def checkerboard(random, rows):
     )
 
 
-# Rows, draw, estimator (None is `fit_table`), grid, and the kinds that are true (+) or false (-). Others are moot.
+# Rows, draw, estimator (None is `fit_table`), grid, and the kinds that are true (+) or false (-). Others
+# are moot.
 CASES = {
     "a line through a curve": (500, curved, fw.Ridge(), ALPHAS, "+underfit -overfit -more_data -no_signal"),
     "a stump": (800, curved, fw.DecisionTreeRegressor(max_depth=1), {}, "+underfit -overfit -no_signal"),
@@ -258,6 +259,12 @@ TABLES = {
         fw.KNeighborsClassifier(smoothing=0.5),
         NEIGHBOURS,
     ),
+    "Fashion-MNIST, tree": (
+        partial(fashion, 12_000),
+        1500,
+        fw.DecisionTreeClassifier(smoothing=1.0),
+        {"min_samples_leaf": [10, 30]},
+    ),
     "100 columns, ridge": (partial(noisy, 20_000, 100), 300, fw.Ridge(), ALPHAS),
 }
 
@@ -285,7 +292,8 @@ def forecast(name, repetition):
 
 def forecasts(repeated, repetitions):
     print(
-        "| Table | Rows | Mean forecast gain | Mean gain found | Intervals that hold that mean |\n|---|---|---|---|---|"
+        "| Table | Rows | Mean forecast gain | Mean gain found | Intervals that hold that mean "
+        "|\n|---|---|---|---|---|"
     )
     for name, (_, rows, *_) in TABLES.items():
         value, low, high, found = np.transpose(repeated(partial(forecast, name), repetitions // 25))

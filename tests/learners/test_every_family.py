@@ -51,7 +51,9 @@ GRIDS = {
 }
 TWINS = dict(sklearn.utils.all_estimators())
 TO_A_TOLERANCE = {
-    f"check_sample_weight_equivalence_on_{kind}_data": "The default tol is wider than the check's, as in scikit-learn."
+    f"check_sample_weight_equivalence_on_{kind}_data": (
+        "The default tol is wider than the check's, as in scikit-learn."
+    )
     for kind in ("dense", "sparse")
 }
 EXPECTED_FAILURES = {

@@ -70,7 +70,9 @@ def _print_trimmed(console: Any, table: Any) -> None:
 def show_evaluation(found: "Evaluation", file: Path) -> None:
     verdicts = {
         "as promised": "The two agree, within their uncertainty.",
-        "worse": "Worse than promised. These rows may differ from the training rows, or a column may have leaked.",
+        "worse": (
+            "Worse than promised. These rows may differ from the training rows, or a column may have leaked."
+        ),
         "better": "Better than promised. Check that none of these rows was among the training rows.",
         "too few rows": "Too few rows to say whether the promise holds.",
     }

@@ -98,7 +98,10 @@ class Path(ABC):
         return ()
 
     def trouble(self, index: int) -> str:
-        """Empty if one candidate's solver reached its optimum. Otherwise why not, as in "did not converge"."""
+        """Empty if one candidate's solver reached its optimum.
+
+        Otherwise why not, as in "did not converge".
+        """
         return ""
 
 

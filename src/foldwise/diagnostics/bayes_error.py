@@ -23,7 +23,10 @@ _NEAR = 0.15
 
 @dataclass(frozen=True)
 class BayesError:
-    """The least possible `metric` lies from `low` to `high`. Where the range is not `useful`, `low` is zero."""
+    """The least possible `metric` lies from `low` to `high`.
+
+    Where the range is not `useful`, `low` is zero.
+    """
 
     metric: str
     low: float
@@ -33,10 +36,12 @@ class BayesError:
 
 
 def bayes_error(X: Any, y: Any, *, task: str | None = None, seed: int = 0) -> BayesError:
-    """The error rate for classes, or the noise's mean square. Floats are a regression, unless `task` says not.
+    """The error rate for classes, or the noise's mean square. Floats are a regression, unless `task` says
+    not.
 
     The high end is what nearest neighbours reach. The low end is Cover and Hart's bound for classes. For
-    numbers, it is where half the squared difference of neighbours' targets is heading as their distance falls.
+    numbers, it is where half the squared difference of neighbours' targets is heading as their distance
+    falls.
     """
     rules.one_of(None, "regression", "classification").check("bayes_error", "task", task)
     sample = Sample.of(X, y)
@@ -57,7 +62,10 @@ def bayes_error(X: Any, y: Any, *, task: str | None = None, seed: int = 0) -> Ba
     distances, neighbours = KNeighborsRegressor(_NEIGHBOURS).fit(Z, targets).kneighbors()
     nearness = float(np.mean(distances[:, 0] ** 2) / (2 * Z.var(axis=0).sum() or 1.0))
     if nearness > _NEAR:
-        message = f"With {len(columns.names):,} columns and {len(rows):,} rows, no row has near neighbours, so the least possible {metric} may be anything up to {high:.3g}."
+        message = (
+            f"With {len(columns.names):,} columns and {len(rows):,} rows, no row has near neighbours, so "
+            f"the least possible {metric} may be anything up to {high:.3g}."
+        )
         return BayesError(metric, 0.0, high, False, message)
     low = min(
         _floor_for_classes(targets, distances, neighbours)
@@ -70,12 +78,17 @@ def bayes_error(X: Any, y: Any, *, task: str | None = None, seed: int = 0) -> Ba
         low,
         high,
         True,
-        f"No model of these columns can have a {metric} under about {low:.3g}, and one has {high:.3g} or less.",
+        (
+            f"No model of these columns can have a {metric} under about {low:.3g}, and one has {high:.3g} "
+            "or less."
+        ),
     )
 
 
 def _extrapolated(differences: Floats, distances: Floats) -> float:
-    """A lower bound on the mean of the differences at distance zero, from a line over the neighbours' ranks."""
+    """A lower bound on the mean of the differences at distance zero, from a line over the neighbours'
+    ranks.
+    """
     reach = np.square(distances).mean(axis=0)
     design = np.column_stack([np.ones(len(reach)), reach - reach[0]])
     nearest, slope = np.linalg.pinv(design) @ differences.T

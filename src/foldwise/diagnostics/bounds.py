@@ -31,7 +31,10 @@ class Bound:
         vacuous = (
             " That is vacuous: always guessing the commonest class does as well." if self.vacuous else ""
         )
-        return f"Error rate {self.error:.3g}, and at most {self.bound:.3g} on new rows ({self.method}, {self.confidence:.0%} confidence).{vacuous}"
+        return (
+            f"Error rate {self.error:.3g}, and at most {self.bound:.3g} on new rows ({self.method}, "
+            f"{self.confidence:.0%} confidence).{vacuous}"
+        )
 
 
 def generalization_bound(

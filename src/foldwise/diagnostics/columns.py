@@ -24,7 +24,9 @@ class Columns(NamedTuple):
         return [at for at, name in enumerate(self.names) if name in self.levels]
 
     def standardized(self, rows: Rows) -> Floats:
-        """For distances: numbers in standard units, with the mean for a missing one, and categories' indicators."""
+        """For distances: numbers in standard units, with the mean for a missing one, and categories'
+        indicators.
+        """
         parts = []
         for name, values in zip(self.names, self.matrix[rows].T, strict=True):
             known = values[~np.isnan(values)]

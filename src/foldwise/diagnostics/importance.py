@@ -92,6 +92,6 @@ def _swapped(X: Any, donors: Any, column: int) -> Any:
             nw.maybe_reset_index(nw.from_native(donors, eager_only=True)),
         )
         return frame.with_columns(theirs[:, column]).to_native()
-    swapped = X.tolil() if hasattr(X, "tolil") else np.array(X)
+    swapped: Any = X.tolil() if hasattr(X, "tolil") else np.array(X)
     swapped[:, [column]] = (donors if hasattr(donors, "tolil") else np.asarray(donors))[:, [column]]
     return swapped.tocsr() if hasattr(X, "tolil") else swapped

@@ -1,7 +1,7 @@
 """Error against the number of training rows, and what more rows would gain."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -18,12 +18,15 @@ from foldwise.stats.intervals import Estimate, Scored, estimate
 from foldwise.stats.metrics import Metric
 from foldwise.stats.power_law import PowerLaws, fit_power_laws
 
-SHARES = (0.125, 0.21, 0.35, 0.6, 1.0)
+SHARES, _LAST_SHARES = (0.125, 0.21, 0.35, 0.6, 1.0), (0.82, 0.88, 0.94, 1.0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LearningCurve:
-    """The metric at each of the `sizes`, with the capacity chosen again. `low` and `high` bound `held_out`."""
+    """The metric at each of the `sizes`, with the capacity chosen again.
+
+    `low` and `high` bound `held_out`.
+    """
 
     measure: Metric
     sizes: Rows
@@ -32,6 +35,7 @@ class LearningCurve:
     held_out: Floats
     low: Floats
     high: Floats
+    risks: Floats
     laws: PowerLaws
 
     @property
@@ -42,6 +46,11 @@ class LearningCurve:
     def gain(self) -> Estimate:
         """How much better the metric would be with twice as many rows as there are."""
         return _summarized(self.measure.gain(self.laws.level, self.laws.at(2 * self.laws.rows)))
+
+    @property
+    def peak(self) -> int | None:
+        """The size at which the error is far worse than with fewer rows, as where rows equal coefficients."""
+        return int(self.sizes[self.risks.argmax()]) if self.risks.max() > 1.5 * self.risks[0] > 0 else None
 
     def forecast(self, rows: float) -> Estimate:
         """The metric to expect from training on so many rows."""
@@ -86,6 +95,12 @@ def learning_curve(
 
 
 def learning_curve_of(setting: Setting, sizes: Sequence[float] = SHARES) -> LearningCurve:
+    """Past a peak, only the last stretch of the curve says where it is going."""
+    curve = _measured(setting, sizes)
+    return replace(curve, laws=_measured(setting, _LAST_SHARES).laws) if curve.peak else curve
+
+
+def _measured(setting: Setting, sizes: Sequence[float]) -> LearningCurve:
     splits = _subsets(setting, sizes)
     count, rows, metric = len(splits) // len(setting.plan.scheme), len(setting.sample), setting.metric
     counts = np.reshape([len(split.training(rows)) for split in splits], (-1, count)).mean(axis=0)
@@ -100,7 +115,7 @@ def learning_curve_of(setting: Setting, sizes: Sequence[float] = SHARES) -> Lear
     held_out, low, high = np.transpose(
         [(one.value, one.low, one.high) for one in (estimate(metric, one) for one in scored)]
     )
-    covariance = _covariance(scored, found[0].held_out.folds)
+    risks, covariance = np.array([one.risk for one in scored]), _covariance(scored, found[0].held_out.folds)
     return LearningCurve(
         metric,
         counts.round().astype(np.intp),
@@ -111,7 +126,8 @@ def learning_curve_of(setting: Setting, sizes: Sequence[float] = SHARES) -> Lear
         held_out,
         low,
         high,
-        fit_power_laws(counts, np.array([one.risk for one in scored]), covariance, rows, metric.limits[0]),
+        risks,
+        fit_power_laws(counts, risks, covariance, rows, metric.limits[0]),
     )
 
 

@@ -88,7 +88,9 @@ def residual_pattern(result: SweepResult, columns: Columns) -> Pattern:
 
 
 def residual_checks(result: SweepResult, *, X: Any = None) -> list[Check]:
-    """For a regression: a mean of zero, no pattern left, an even spread, light tails, and independent rows."""
+    """For a regression: a mean of zero, no pattern left, an even spread, light tails, and independent
+    rows.
+    """
     held = result.held_out
     if held.truth.task != "regression" or held.truth.y.ndim > 1:
         raise ParameterError("Residual checks are for one numeric target. For classes, see `calibration`.")

@@ -1,4 +1,6 @@
-"""Where a model does badly, or a rival does better: found on half of the held-out rows, confirmed on the rest."""
+"""Where a model does badly, or a rival does better: found on half of the held-out rows, confirmed on the
+rest.
+"""
 
 from dataclasses import dataclass
 from typing import Any

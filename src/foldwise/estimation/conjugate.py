@@ -35,7 +35,7 @@ def _checked(data: Any, what: str, most: float | None = None, **positives: float
 
 def _mode_of_shares(counts: Floats) -> Floats:
     excess = np.maximum(counts - 1, 0)
-    return excess / excess.sum() if excess.any() else counts / counts.sum()
+    return np.asarray(excess / excess.sum() if excess.any() else counts / counts.sum())
 
 
 def beta_bernoulli(data: Any, a: float = 1.0, b: float = 1.0) -> Posterior:

@@ -20,7 +20,10 @@ Cost = Callable[[Floats], float]
 
 @dataclass(frozen=True, eq=False)
 class Peak:
-    """`covariance` is the inverse of the curvature. It is NaN at a bound, or if a parameter is not determined."""
+    """`covariance` is the inverse of the curvature.
+
+    It is NaN at a bound, or if a parameter is not determined.
+    """
 
     parameters: Floats
     standard_errors: Floats
@@ -42,7 +45,10 @@ def maximum_a_posteriori(
     *,
     bounds: Limits = None,
 ) -> Peak:
-    """The same with `log_prior(parameters)` added. The standard errors are those of Laplace's approximation."""
+    """The same with `log_prior(parameters)` added.
+
+    The standard errors are those of Laplace's approximation.
+    """
     point = np.array(start, float).reshape(-1)
     limits = np.array([(None, None)] * len(point) if bounds is None else bounds, float).reshape(len(point), 2)
     low, high = np.where(np.isnan(limits), [-np.inf, np.inf], limits).T
@@ -56,7 +62,8 @@ def maximum_a_posteriori(
     with np.errstate(all="ignore"):
         if not np.isfinite(cost(point)):
             raise InputError(
-                "The log-density is not finite at `start`. Start inside the bounds, where every row is possible."
+                "The log-density is not finite at `start`. Start inside the bounds, where every row "
+                "is possible."
             )
         point, converged = _descend(cost, point, low, high)
         covariance = _covariance(cost, point)
@@ -83,7 +90,10 @@ def _units(cost: Cost, point: Floats) -> Floats:
 
 
 def _descend(cost: Cost, point: Floats, low: Floats, high: Floats) -> tuple[Floats, bool]:
-    """L-BFGS in units that suit the place, renewed until it gains nothing. A simplex gets it past kinks and walls."""
+    """L-BFGS in units that suit the place, renewed until it gains nothing.
+
+    A simplex gets it past kinks and walls.
+    """
     for _ in range(30):
         before = cost(point)
         for method, options in (

@@ -62,7 +62,8 @@ def simulate(
     """The statistic on samples of `size` from a frozen SciPy distribution, or a function (random, size)."""
     rules.whole(1).check("simulate", "size", size)
     rules.whole(2).check("simulate", "repetitions", repetitions)
-    random, values = np.random.default_rng(seed), []
+    random = np.random.default_rng(seed)
+    values: list[Any] = []
     batch = max(2**16 // size, 1) if hasattr(distribution, "rvs") else 1
     for done in range(0, repetitions, batch):
         count = min(batch, repetitions - done)

@@ -89,7 +89,7 @@ class Softmax(Loss):
 
     def best_constant(self, y: Floats, weight: Floats) -> Floats:
         logs: Floats = np.log(np.bincount(y.astype(np.intp), weight, self.outputs))
-        return logs - logs.mean()
+        return logs - float(logs.mean())
 
 
 def log_loss_of(classes: int) -> Loss:

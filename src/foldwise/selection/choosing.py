@@ -22,7 +22,7 @@ def chosen(held: HeldOut, rule: Rule = best_of) -> Scored:
     if held.scheme.kind == "time" and len(held.sizes) > 1 and len(held.risks) > 1:
         return _by_earlier_folds(held, rule)
     if not held.inner or held.partition == 1 or len(held.inner) < len(held.sizes) * (held.partition - 1):
-        return _by_parts(held, rule)
+        return _by_parts(held, rule)._replace(self_chosen=held.partition == 1 and len(held.risks) > 1)
     nested = _by_pairs(held, rule)
     return nested._replace(handicap=max(nested.risk - _by_parts(held, rule).risk, 0.0))
 

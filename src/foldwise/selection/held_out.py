@@ -141,7 +141,9 @@ class HeldOut:
 
     @cached_property
     def moves(self) -> Floats:
-        """How each candidate's risk on fold j changes without fold i, as (candidates, the pairs in `inner`)."""
+        """How each candidate's risk on fold j changes without fold i, as (candidates, the pairs in
+        `inner`).
+        """
         moves = [risks - self.fold_risks[:, fold] for (_, fold), risks in self.inner.items()]
         # A lone split's inner model had the same share of its training rows as those are of all the rows.
         scale = 1 - len(self.rows) / self.scheme.rows if len(self.sizes) == 1 else 1.0

@@ -39,7 +39,10 @@ class SweepResult:
 
     @cached_property
     def generalization(self) -> Estimate:
-        """The metric to expect of `model` on new data. Unlike the winner's own score, it includes the choice."""
+        """The metric to expect of `model` on new data.
+
+        Unlike the winner's own score, it includes the choice.
+        """
         return estimate(self.held_out.metric, self.procedure)
 
     @property

@@ -191,11 +191,8 @@ class Job:
     ) -> Report:
         started, family = time.perf_counter(), preparation.family
         path = family.solve(prepare(), blocks, preparation.candidates(members))
-        fitted, blueprints, verdicts = (
-            time.perf_counter(),
-            [self.blueprints[member] for member in members],
-            [],
-        )
+        fitted, blueprints = time.perf_counter(), [self.blueprints[member] for member in members]
+        verdicts: list[Any] = []
         for rows, raw, X in parts:
             respond = (
                 partial(path.predict_rows, rows)

@@ -102,7 +102,10 @@ def _descend(
     support: Support,
     state: Floats,
 ) -> tuple[int, bool]:
-    """`state` holds the gap and the work since the last Newton step, with interest. That pays for the next."""
+    """`state` holds the gap and the work since the last Newton step, with interest.
+
+    That pays for the next.
+    """
     width, room, stale = len(b), len(gram), True
     gradient, sizes = np.empty(width), np.empty(width)
     for sweep in range(sweeps):

@@ -32,7 +32,7 @@ class LinearObjective(ABC):
         self.loss, self.X, self.origin, self.intercept = loss, X, origin, intercept
         spare = padded(len(rows), DOUBLES) - len(rows)
         self.rows, self.y = np.append(rows, rows[:1].repeat(spare)), np.append(y, np.zeros(spare))
-        self.weight, self.run = np.append(weight, np.zeros(spare)), X.shape[1] + intercept
+        self.weight, self.run = np.append(weight, np.zeros(spare)), int(X.shape[1]) + intercept
         self.size = loss.outputs * self.run
         self.shifts = loss.outputs
         self.exact = self._hessian_cost(1) <= 12
@@ -78,7 +78,7 @@ class LinearObjective(ABC):
 
     def sample(self, stride: int) -> "LinearObjective":
         """The same on every stride-th row, with the weight of all."""
-        rows, y, weight = (part[::stride] for part in (self.rows, self.y, stride * self.weight))
+        rows, y, weight = self.rows[::stride], self.y[::stride], stride * self.weight[::stride]
         return type(self)(self.loss, self.X, rows, y, weight, self.origin, self.intercept)
 
     def _scores(self, Z: Any, points: Floats) -> Floats:
@@ -221,7 +221,7 @@ class _Dense(LinearObjective):
 
 class _Sparse(LinearObjective):
     @cached_property
-    def _cells_per_row(self) -> float:  # type: ignore[override]
+    def _cells_per_row(self) -> float:
         # A sparse cell costs several times a dense one.
         return float(5 * (self.X.nnz / self.X.shape[0] + 1))
 

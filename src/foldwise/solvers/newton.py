@@ -52,7 +52,7 @@ def inverse_of(curvature: Floats, l2: Floats) -> Floats:
     systems *= roots[..., None, :]
     systems[..., np.arange(size), np.arange(size)] = 1 + _JITTER
     if size < 100:
-        systems = np.linalg.inv(systems)
+        systems[:] = np.linalg.inv(systems)
     else:
         each(_invert, list(systems.reshape(-1, size, size)))
     systems *= roots[..., None]
@@ -63,7 +63,7 @@ def inverse_of(curvature: Floats, l2: Floats) -> Floats:
 def _invert(system: Floats) -> None:
     """In place. With system = L L^T, that is a third of the work of a general inverse."""
     try:
-        root = _inverse_of_triangle(np.linalg.cholesky(system))
+        root = _inverse_of_triangle(np.asarray(np.linalg.cholesky(system), float))
         system[:] = root.T @ root
     except np.linalg.LinAlgError:
         system[:] = np.linalg.inv(system + 1e-9 * np.eye(len(system)))
@@ -72,7 +72,7 @@ def _invert(system: Floats) -> None:
 def _inverse_of_triangle(lower: Floats) -> Floats:
     """By halves, in products, which unlike SciPy's LAPACK calls leave other threads running."""
     if len(lower) <= 48:
-        return np.linalg.inv(lower)
+        return np.asarray(np.linalg.inv(lower), float)
     half, inverse = len(lower) // 2, np.zeros_like(lower)
     inverse[:half, :half] = top = _inverse_of_triangle(lower[:half, :half])
     inverse[half:, half:] = bottom = _inverse_of_triangle(lower[half:, half:])
@@ -90,7 +90,8 @@ class _Batch:
     def __init__(self, objective: Objective, start: Floats, l2: Floats) -> None:
         self.objective, self.which, self.x, self.l2 = objective, np.arange(len(start)), start.copy(), l2
         self.value, self.gradient = self.evaluate(self.x, slice(None))
-        self.inverse = self.decrement = np.full(len(start), np.inf)
+        self.inverse: Floats = np.empty((len(start), 0, 0))
+        self.decrement: Floats = np.full(len(start), np.inf)
         self.history: list[tuple[Floats, Floats, Floats]] = []
 
     def evaluate(self, points: Floats, some: Rows | slice) -> tuple[Floats, Floats]:
@@ -107,10 +108,11 @@ class _Batch:
         runs = vectors.reshape(len(vectors), -1, self.inverse.shape[2])
         scaled = runs * self.inverse if self.inverse.ndim == 3 else runs[:, :, None] @ self.inverse
         if self.objective.shifts > 1:
-            # The optimum's runs sum to zero. Staying there saves blocks, which miss that, most of their steps.
+            # The optimum's runs sum to zero. Staying there saves blocks, which miss that, most of their
+            # steps.
             scaled = scaled.reshape(len(vectors), self.objective.shifts, -1)
             scaled -= scaled.mean(axis=1, keepdims=True)
-        return scaled.reshape(vectors.shape)
+        return np.asarray(scaled.reshape(vectors.shape))
 
     def direction(self) -> Floats:
         """The two-loop recursion of L-BFGS."""

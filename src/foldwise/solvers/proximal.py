@@ -65,7 +65,7 @@ class ProximalNewton:
         """The coefficients that are not zero, and the ones that most want not to be."""
         taken = (self.x != 0) | (l1 == 0)
         excess = np.where(taken, 0, np.abs(self.gradient) - l1) / self._lengths
-        wanted = min(np.count_nonzero(excess > 0), max(100, np.count_nonzero(taken)))
+        wanted = min(int((excess > 0).sum()), max(100, int(taken.sum())))
         taken[np.argpartition(-excess, min(wanted, len(excess) - 1))[:wanted]] = True
         return np.flatnonzero(taken)
 
@@ -109,7 +109,7 @@ class ProximalNewton:
         target, part, gradient = self.x.copy(), self.x[chosen].copy(), self.gradient[chosen]
         pulled = model.gram @ part
         # As a least-squares problem, whose half residual sum is the value here.
-        total = 2 * self.value + part @ (pulled - 2 * gradient)
+        total = 2 * self.value + float(part @ (pulled - 2 * gradient))
         model.solve(pulled - gradient, abs(total), part, l1[chosen], l2[chosen], tol, _SWEEPS)
         target[chosen] = part
         return target
@@ -142,7 +142,10 @@ class ProximalNewton:
             return float(l1 @ np.abs(point) + l2 @ point**2 / 2)
 
         before = self.value + penalty(self.x)
-        promise, length = max(penalty(self.x) - penalty(target) - self.gradient @ (target - self.x), 0), 1.0
+        promise, length = (
+            max(penalty(self.x) - penalty(target) - float(self.gradient @ (target - self.x)), 0),
+            1.0,
+        )
         while length > 1e-9:
             point = target if length == 1 else self.x + length * (target - self.x)
             value, gradient = self._evaluate(point)

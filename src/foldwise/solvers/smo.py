@@ -148,7 +148,9 @@ def _improve(
     allowed: int,
     local: _Local,
 ) -> int:
-    """Gradients are measured from the middle in units of the violation, so float32 loses nothing that counts."""
+    """Gradients are measured from the middle in units of the violation, so float32 loses nothing that
+    counts.
+    """
     width, middle, unit = block.shape[1], (top + bottom) / 2, top - bottom
     for place in range(width):
         local.pull[place], local.up[place], local.down[place] = 0.0, -_NEVER, _NEVER

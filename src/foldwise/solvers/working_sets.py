@@ -27,7 +27,10 @@ class _Cells(NamedTuple):
 
 
 class Columns:
-    """Column j is `transposed[j] - means[j] root`. Where any mean is not zero, each is orthogonal to `root`."""
+    """Column j is `transposed[j] - means[j] root`.
+
+    Where any mean is not zero, each is orthogonal to `root`.
+    """
 
     def __init__(self, transposed: Matrix, means: Floats, root: Floats) -> None:
         self.transposed, self.means, self.root = transposed, means, root
@@ -94,10 +97,10 @@ class WorkingSets:
         while True:
             checkpoint()
             residual, gradient = self._residual_and_gradient(b)
-            gap, objective = _measure(gradient, sizes, b, l1, l2, residual @ residual, self.total)
+            gap, objective = _measure(gradient, sizes, b, l1, l2, float(residual @ residual), self.total)
             excess = np.maximum(np.abs(gradient) - l1, 0) ** 2 / np.where(sizes > 0, sizes, np.inf)
             excess[b != 0] = np.inf
-            if len(self.chosen) > max(4 * np.count_nonzero(b), len(self._cross) * 0.8, 1000):
+            if len(self.chosen) > max(4 * int(np.count_nonzero(b)), len(self._cross) * 0.8, 1000):
                 self.chosen, self._descent = self.chosen[:0], Descent(self._descent.gram)
             excess[self.chosen] = 0
             solved = settled and bool(_is_solved(gap, excess.sum(), objective, self.total, tol))
@@ -194,7 +197,9 @@ def _sweep(
     total: float,
     tol: float,
 ) -> bool:
-    """The residual's part along `root` is kept as one number, so that a sparse column touches only its cells."""
+    """The residual's part along `root` is kept as one number, so that a sparse column touches only its
+    cells.
+    """
     mass, along, gain, penalty = dot(root, 0, root, 0, len(root)), 0.0, 0.0, 0.0
     for at in range(len(chosen)):
         gradient = _dot_column(cells, chosen[at], residual) + along * means[at] * mass

@@ -57,6 +57,8 @@ class Scored(NamedTuple):
     """How a fold's risk changed when one other fold was left out of training too, for some such pairs."""
     handicap: float = 0.0
     """How much of the risk may be owed to choosing on fewer rows than the delivered choice had."""
+    self_chosen: bool = False
+    """Whether the rows, though they trained no model, chose each other's."""
 
     @property
     def risk(self) -> float:
@@ -69,7 +71,7 @@ class Scored(NamedTuple):
         """Each draw's part in the risk's error."""
         pulls = self.weight * (self.terms - self.risk) / self.weight.sum()
         if self.cluster is None:
-            return pulls[self.weight > 0]
+            return np.asarray(pulls[self.weight > 0])
         return np.asarray(np.bincount(self.cluster, pulls)[np.bincount(self.cluster, self.weight) > 0])
 
 
@@ -112,13 +114,18 @@ def spread_of(scored: Scored) -> Spread:
     if len(moves):
         scale = (k - 2) / k if k > 1 else 1.0
         shared, step = scale * float(moves.var()) * (k > 1), max(scale * float(moves.mean()), 0.0)
+    shared = 0.6 * own if scored.self_chosen else shared
     unit = float(np.abs(pulls).max()) or 1.0
     skew = max(unit * float(np.sum((pulls / unit) ** 3)) / (own / unit**2 or 1.0), 0.0)
-    return Spread(own + min(shared, own), len(pulls), float(pulls.max()), skew, step, min(max(shared - own, 0), own))
+    return Spread(
+        own + min(shared, own), len(pulls), float(pulls.max()), skew, step, min(max(shared - own, 0), own)
+    )
 
 
 def estimate(metric: Metric, scored: Scored) -> Estimate:
-    """The folds' models and choices had fewer rows than the delivered one, so the interval leans to the good side."""
+    """The folds' models and choices had fewer rows than the delivered one, so the interval leans to the
+    good side.
+    """
     floor, top = metric.limits
     risk = low = high = float(np.clip(scored.risk, floor, top))
     if np.isfinite(risk):
@@ -197,4 +204,5 @@ def difference(metric: Metric, first: Scored, second: Scored) -> Difference:
     slope = -1.0 if metric.greater_is_better else 1.0
     if metric.form == "root":
         slope = 1 / (float(np.sqrt(first.risk) + np.sqrt(second.risk)) or 1.0)
-    return Difference(slope * found.value, *sorted([slope * found.low, slope * found.high]), found.p_value)
+    low, high = sorted([slope * found.low, slope * found.high])
+    return Difference(slope * found.value, low, high, found.p_value)

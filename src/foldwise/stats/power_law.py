@@ -6,7 +6,7 @@ import numpy as np
 
 from foldwise.core.arrays import Floats
 
-_EXPONENTS = np.geomspace(0.25, 1.6, 16)
+_EXPONENTS = np.geomspace(0.08, 1.6, 24)
 _DRAWS = 2000
 
 
@@ -23,7 +23,10 @@ class PowerLaws(NamedTuple):
 
 
 def fit_power_laws(sizes: Floats, risks: Floats, covariance: Floats, rows: float, floor: float) -> PowerLaws:
-    """Generalized least squares for each exponent, weighted by its likelihood. No curve falls below `floor`."""
+    """Generalized least squares for each exponent, weighted by its likelihood.
+
+    No curve falls below `floor`.
+    """
     unit = float(np.abs(risks).max()) or 1.0
     risks, random = risks / unit, np.random.default_rng(0)
     # No real curve is quite a power law, least of all far from its end.
@@ -38,5 +41,8 @@ def fit_power_laws(sizes: Floats, risks: Floats, covariance: Floats, rows: float
     drawn = random.choice(len(_EXPONENTS), _DRAWS, p=chances / chances.sum())
     noise = np.sqrt(inflation) * random.standard_normal((_DRAWS, len(sizes)))
     level, excess = unit * np.einsum("dps,ds->pd", solvers[drawn], targets + noise)
-    level = np.maximum(level, floor)
-    return PowerLaws(rows, level, np.minimum(excess, level - floor), _EXPONENTS[drawn])
+    # Real curves bend: a tree, say, speeds up once it has the rows for a finer pattern.
+    level, excess = np.maximum(level, floor), excess * random.lognormal(0, 0.35, _DRAWS)
+    possible = excess <= level - floor
+    kept = possible if possible.mean() > 0.1 else slice(None)
+    return PowerLaws(rows, level[kept], np.minimum(excess, level - floor)[kept], _EXPONENTS[drawn][kept])

@@ -128,7 +128,7 @@ class Examination:
     def _tried(self, setting: Setting) -> tuple[Scored, dict[str, Any]]:
         held = cross_validated(setting, nested=bool(self.held.inner))
         return chosen(held)._replace(weight=self.own.weight), setting.plan.blueprints[
-            best_of(held.risks)
+            int(best_of(held.risks))
         ].params
 
     @cached_property
@@ -197,7 +197,10 @@ class Examination:
                 for one, simple in better
                 if simple == too_simple
             ]
-            remedy = f"{'Add capacity' if too_simple else 'Regularize'}: held-out {name} is {', and '.join(advice)}."
+            remedy = (
+                f"{'Add capacity' if too_simple else 'Regularize'}: held-out {name} is "
+                f"{', and '.join(advice)}."
+            )
             return (
                 findings.underfit(name, training, remedy)
                 if too_simple
@@ -229,6 +232,8 @@ class Examination:
     def _more_data(self) -> Finding | None:
         if (curve := self._curve) is None:
             return None
+        if curve.peak and 3 * curve.peak > curve.sizes[-1]:
+            return findings.near_peak(curve.peak)
         gains = 1 - curve.laws.at(2 * curve.laws.rows) / np.maximum(np.abs(curve.laws.level), 1e-300)
         helps = np.quantile(gains, 0.05) > 0 and np.median(gains) > _WORTHWHILE
         return findings.more_data(self.metric.name, curve.gain) if helps else None

@@ -28,18 +28,27 @@ def shown(value: float) -> str:
 
 
 def few_rows(draws: int, unit: str) -> Finding:
-    message = f"With only {draws} {unit}, the scores are too uncertain to say which model is best or how well it will do. Collect more before relying on it."
+    message = (
+        f"With only {draws} {unit}, the scores are too uncertain to say which model is best or how well it "
+        "will do. Collect more before relying on it."
+    )
     return Finding("few_rows", (), message)
 
 
 def no_signal(metric: str, most: float, hope: str) -> Finding:
     limit = f"at best by {shown(most)} in {metric}" if most > 0 else "not at all"
-    message = f"No model clearly beats predicting a constant: the columns help {limit}. Look for more telling columns{hope}."
+    message = (
+        f"No model clearly beats predicting a constant: the columns help {limit}. Look for more telling "
+        f"columns{hope}."
+    )
     return Finding("no_signal", (), message)
 
 
 def overfit(metric: str, training: float, held_out: float, remedy: str) -> Finding:
-    message = f"The model does much better on its training rows ({metric} {shown(training)}) than on new ones ({shown(held_out)}). {remedy}"
+    message = (
+        f"The model does much better on its training rows ({metric} {shown(training)}) than on new ones "
+        f"({shown(held_out)}). {remedy}"
+    )
     return Finding("overfit", (), message)
 
 
@@ -53,15 +62,27 @@ def underfit(metric: str, training: float, remedy: str) -> Finding:
 def missed_pattern(share: float, columns: tuple[str, ...]) -> Finding:
     where = f", above all from {' and '.join(map(repr, columns))}" if columns else ""
     message = (
-        f"The model misses a pattern: {share:.0%} of its errors' variance can still be predicted{where}. Add capacity, "
+        f"The model misses a pattern: {share:.0%} of its errors' variance can still be "
+        f"predicted{where}. Add capacity, "
         "or columns that express the pattern, such as products, ratios or logarithms."
     )
     return Finding("underfit", columns, message)
 
 
 def more_data(metric: str, gain: Estimate) -> Finding:
-    message = "The learning curve is still falling: twice the rows should improve {} by about {} ({} to {}). Collect more."
+    message = (
+        "The learning curve is still falling: twice the rows should improve {} by about {} ({} to {}). "
+        "Collect more."
+    )
     return Finding("more_data", (), message.format(metric, *figures(gain)))
+
+
+def near_peak(rows: int) -> Finding:
+    message = (
+        f"The error peaks at about {rows:,} training rows, where the model can only just fit them all, and "
+        "the table is not far past that. Collect more."
+    )
+    return Finding("more_data", (), message)
 
 
 def weak_slice(found: Slice, loss: str) -> Finding:
@@ -71,7 +92,8 @@ def weak_slice(found: Slice, loss: str) -> Finding:
         else "far above that"
     )
     message = (
-        f"Where {found.condition} ({found.share:.0%} of the rows), the mean {loss} is {ratio} elsewhere. Trust those "
+        f"Where {found.condition} ({found.share:.0%} of the rows), the mean {loss} is {ratio} "
+        "elsewhere. Trust those "
         "predictions less, and look for a column that explains them."
     )
     return Finding("slice", found.columns, message)
@@ -79,7 +101,9 @@ def weak_slice(found: Slice, loss: str) -> Finding:
 
 def dominated(count: int, share: float, rows: list[int], loss: str) -> Finding:
     message = (
-        f"Just {count} {'row carries' if count == 1 else 'rows carry'} {share:.0%} of the {loss}, so the interval may be too "
-        f"narrow. Check for mistakes, first in {'row' if count == 1 else 'rows'} {', '.join(map(str, rows))} of the data."
+        f"Just {count} {'row carries' if count == 1 else 'rows carry'} {share:.0%} of the {loss}, so "
+        "the interval may be too "
+        f"narrow. Check for mistakes, first in {'row' if count == 1 else 'rows'} "
+        f"{', '.join(map(str, rows))} of the data."
     )
     return Finding("outliers", (), message)

@@ -105,7 +105,8 @@ class Portfolio:
         if work > most:
             classes = f" in {self.classes:,} classes" if self.classes > 2 else ""
             self.notes.append(
-                f"{name} would take too long on {self.rows:,} x {self.width:,} values{classes}, so they were not tried."
+                f"{name} would take too long on {self.rows:,} x {self.width:,} values{classes}, so "
+                "they were not tried."
             )
         return work <= most
 

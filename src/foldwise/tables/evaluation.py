@@ -24,7 +24,7 @@ class Evaluation:
     estimate: Estimate
     promised: Estimate
     verdict: str
-    """ "as promised", "worse", "better" or "too few rows"."""
+    """One of: as promised, worse, better, too few rows."""
     covered: float | None
     """For a regression, the share of rows inside their 90% prediction interval."""
     notes: list[str]
@@ -65,7 +65,7 @@ def evaluate(model: "TableModel", table: Table) -> Evaluation:
         if len(rows) >= _FEWEST_ROWS
         else "too few rows"
     )
-    covered = model.margin and float(np.mean(np.abs(y - predicted) <= model.margin.of(X, predicted)))
+    covered = float(np.mean(np.abs(y - predicted) <= model.margin.of(X, predicted))) if model.margin else None
     return Evaluation(metric.name, len(rows), found, model.estimate, verdict, covered, notes)
 
 

@@ -1,4 +1,6 @@
-"""Probabilities from a machine's scores: Platt's sigmoid on held-out scores, coupled over pairs of classes."""
+"""Probabilities from a machine's scores: Platt's sigmoid on held-out scores, coupled over pairs of
+classes.
+"""
 
 from collections.abc import Iterator
 
@@ -58,7 +60,7 @@ def fit_sigmoids(scores: Floats, positive: Array, weight: Floats) -> Floats:
     ups, downs = weight[positive].sum(), weight[~positive].sum()
     y, start = np.where(positive, (ups + 1) / (ups + 2), 1 / (downs + 2)), np.zeros((len(scores), 2))
     if not len(y):
-        return start + np.array([1.0, 0.0])
+        return np.tile([1.0, 0.0], (len(scores), 1))
     start[:, 1] = prior = np.log((ups + 1) / (downs + 1))
     points = minimize(_Sigmoids(scores, y, weight), start, 0 * start, 1e-5, 100).points
     # Scores that point the wrong way on held-out rows are no evidence at all.

@@ -1,4 +1,4 @@
-"""From fitted machines to predictions. A classifier has one machine for each pair of classes, in favour of the first."""
+"""From fitted machines to predictions. Each pair of classes has a machine, in favour of the first."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -47,7 +47,9 @@ class Machines:
         return expand(self.form, self._points, self.coefficients, X, rows) + self.intercepts[:, None]
 
     def responses(self, X: Array, rows: Rows, models: int, respond: Callable[[Floats], Array]) -> Array:
-        """respond(scores of shape (models, rows, machines of one model)), for as many rows at a time as fit."""
+        """respond(scores of shape (models, rows, machines of one model)), for as many rows at a time as
+        fit.
+        """
         parts = [
             respond(self.scores(X, rows[part]).reshape(models, -1, part.stop - part.start).mT)
             for part in slices(len(rows), max(2**21 // len(self.intercepts), 64))

@@ -96,7 +96,10 @@ class _Machine(Learner):
 
 
 class SVR(RegressorMixin, _Machine):  # type: ignore[misc]
-    """Support vector regression, with the parameters and attributes of scikit-learn's. See `SVC` for `gamma`."""
+    """Support vector regression, with the parameters and attributes of scikit-learn's.
+
+    See `SVC` for `gamma`.
+    """
 
     family = SupportVectorMachines()
     rules: ClassVar[dict[str, Rule]] = {**_RULES, "epsilon": rules.number()}

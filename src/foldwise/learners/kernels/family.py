@@ -41,7 +41,7 @@ class _Solved(NamedTuple):
 
 
 def gamma_for(setting: Any, data: Data, rows: Rows) -> float:
-    """ "scale" is one over the sum of the columns' variances, so adding a constant to a column changes nothing."""
+    """The default is one over the sum of the columns' variances, which no offset changes."""
     if setting != "scale":
         return 1 / data.X.shape[1] if setting == "auto" else float(setting)
     mass, _, scatter = column_moments(data.X, data.weight, rows)

@@ -50,7 +50,8 @@ class Cached:
         self.slot_of, self.row_in = np.full(len(rows) + 1, -1), np.full(slots, len(rows))
         self.last_used, self.clock, self.filled = np.zeros(slots, np.intp), 0, 0
         self.room = self.kept[0, :0]
-        # With many columns, it is cheaper to pick a block out of whole rows than to compute it again and again.
+        # With many columns, it is cheaper to pick a block out of whole rows than to compute it again and
+        # again.
         self.picks = slots == len(rows) and (points.z.shape[1] > _DEAR_WIDTH or slots <= _FEWEST_SLOTS)
 
     def _slots(self, rows: Rows) -> Rows:

@@ -16,7 +16,8 @@ def follow(
     most_steps = learners[0].max_iter if learners[0].max_iter >= 0 else max(10**7, 100 * len(p))
     duals: dict[int, Dual] = {}
     for run in _runs(learners):
-        dual, bounds = Dual(np.zeros(len(p)), p), None
+        dual = Dual(np.zeros(len(p)), p)
+        bounds: Bounds | None = None
         for at in run:
             C, last = float(learners[at].C), bounds
             bounds = Bounds(C * low, C * high, float(getattr(learners[at], "epsilon", 0)))

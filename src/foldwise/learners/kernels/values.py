@@ -131,7 +131,10 @@ def kernel_values(form: Kernel, X: Array, others: Array) -> Array:
 
 
 def expand(form: Kernel, points: Points, coefficients: Matrix, X: Array, rows: Rows) -> Floats:
-    """K(X[rows], points) coefficients, as (outputs, rows). `coefficients` is a CSR matrix with a row for each point."""
+    """K(X[rows], points) coefficients, as (outputs, rows).
+
+    `coefficients` is a CSR matrix with a row for each point.
+    """
     result = np.empty((coefficients.shape[1], len(rows)))
     starts, outputs = coefficients.indptr.astype(np.intp), coefficients.indices.astype(np.intp)
     used = np.flatnonzero(np.diff(starts))

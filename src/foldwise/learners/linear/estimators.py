@@ -200,8 +200,8 @@ class Lasso(ElasticNet):
 class BayesianRidge(LinearRegressor):
     """Ridge that sets its own penalty, with the parameters and attributes of scikit-learn's.
 
-    The weights' posterior is Gaussian, with the mean `coef_` and the covariance `sigma_`. `alpha_` is the noise's
-    precision and `lambda_` the prior's. `log_evidence_` is the log marginal likelihood at those two.
+    The weights' posterior is Gaussian, with the mean `coef_` and the covariance `sigma_`. `alpha_` is the
+    noise's precision and `lambda_` the prior's. `log_evidence_` is the log marginal likelihood at those two.
     """
 
     family = Evidence()

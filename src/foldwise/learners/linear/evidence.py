@@ -60,7 +60,7 @@ def _mean(spectrum: _Spectrum, noise: float, prior: float) -> Floats:
 
 def _maximize(spectrum: _Spectrum, learner: Any) -> _Belief:
     values, _, along, rest, mass = spectrum
-    variance = (along @ along + rest) / mass + np.finfo(float).eps
+    variance = float((along @ along + rest) / mass + np.finfo(float).eps)
     noise, prior = learner.alpha_init or 1 / variance, learner.lambda_init or 1.0
     scores: list[float] = []
     last, converged = np.full(len(values), np.inf), False

@@ -59,7 +59,7 @@ class LassoPath(LinearPath):
 
     def _follow(self, problem: Problem, solve: Solver, members: list[int], target: int) -> None:
         used = problem.varying if isinstance(problem, Tall) else np.arange(problem.width)
-        b, masses, found, ratio = np.zeros(len(used)), np.full(len(used), self.mass), [], None
+        b, masses, found, ratio = np.zeros(len(used)), np.full(len(used), self.mass), [], -1.0
         for index in members:
             learner = self.candidates[index].learner
             if learner.l1_ratio != ratio:

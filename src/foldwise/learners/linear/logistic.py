@@ -79,7 +79,10 @@ class _Fit:
         self.points[at], self.rounds[at], self.troubles[at] = point, rounds, "" if converged else _UNCONVERGED
 
     def _is_separable(self, point: Floats, floor: float) -> bool:
-        """Near an optimum Newton's step is tiny. Along a separating direction it stays about one in log odds."""
+        """Near an optimum Newton's step is tiny.
+
+        Along a separating direction it stays about one in log odds.
+        """
         [value], [gradient] = self.objective.evaluate(point[None])
         if value <= floor or self.objective.size > _MOST_FOR_ERRORS:
             return bool(value <= floor)
@@ -99,7 +102,8 @@ class _Fit:
         [hessian], l2 = objective.hessian(self.points[at][None]), self.l2(at)
         to_learners_units = np.diag(np.append(scale, 1.0))
         to_learners_units[-1, :-1] = zero
-        # Adding one number to every class's score changes nothing, so coefficients are measured from their mean.
+        # Adding one number to every class's score changes nothing, so coefficients are measured from
+        # their mean.
         contrasts = np.kron(np.eye(outputs) - (outputs > 1) / outputs, to_learners_units[:, : objective.run])
         shifts = np.kron(np.full((outputs, outputs), (outputs > 1) / outputs), np.eye(objective.run))
         gauge = shifts * (shifts @ hessian.diagonal())

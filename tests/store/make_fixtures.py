@@ -1,0 +1,56 @@
+"""Save a model of each family in the current format, with its predictions.
+
+Existing files are never replaced.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from sklearn.base import is_classifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+
+import foldwise as fw
+from foldwise.learners.kernels.features import NystromFeatures
+from foldwise.store.archive import FORMAT
+
+
+def models(random):
+    """Names, fitted models, and rows to predict."""
+    X = random.normal(size=(40, 2)).round(2)
+    y = X[:, 0] + X[:, 1] ** 2 + 0.2 * random.normal(size=40)
+    labels, rows = np.array(["low", "mid", "high"])[np.digitize(y, [0, 1.2])], X[:5].tolist()
+    settings = {"Lasso": {"alpha": 0.05}, "ElasticNet": {"alpha": 0.05}, "SVC": {"probability": True}}
+    for name in fw.__all__:
+        if hasattr(getattr(fw, name), "family"):
+            model = getattr(fw, name)(**settings.get(name, {}))
+            yield name, model.fit(X, labels if is_classifier(model) else y), rows
+    yield "polynomial", make_pipeline(PolynomialFeatures(), StandardScaler(), fw.Ridge()).fit(X, y), rows
+    yield "nystrom", make_pipeline(NystromFeatures(0.3, 10), fw.Ridge()).fit(X, y), rows
+    table = {
+        "size": [None, *(f"{size:.2f} kg" for size in X[1:, 0])],
+        "side": np.where(X[:, 1] ** 2 > 0.5, "outer", "inner").tolist(),
+        "day": [f"{day}/03/2024" for day in random.integers(1, 29, 40)],
+    }
+    for name, target in (("table of values", y), ("table of classes", labels)):
+        model = fw.fit_table(pl.DataFrame(table | {"target": target}), "target").model
+        yield name, model, {column: cells[:5] for column, cells in table.items()}
+
+
+def answers(model, rows):
+    if isinstance(rows, dict):
+        return model.predict_table(pl.DataFrame(rows)).to_dict(as_series=False)
+    methods = ("predict", "predict_proba", "decision_function")
+    return {name: getattr(model, name)(rows).ravel().tolist() for name in methods if hasattr(model, name)}
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).parent / "fixtures" / f"format-{FORMAT}"
+    for name, model, rows in models(np.random.default_rng(0)):
+        if not (path := folder / f"{name.replace(' ', '-')}.fw").exists():
+            fw.save(model, path)
+            path.with_suffix(".json").write_text(
+                json.dumps({"rows": rows, "answers": answers(model, rows)}) + "\n"
+            )
