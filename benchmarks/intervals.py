@@ -166,6 +166,7 @@ DEVELOPMENT = {
     "leave-one-out": Scenario(70, linear, fw.Ridge(), ALPHAS, "rmse", "loo"),
     "one validation split": Scenario(500, curved, *REGRESSORS, "rmse", 0.25),
     "one candidate": Scenario(100, partial(linear, columns=25), fw.LinearRegression(), {}, "mse"),
+    "a small validation split": Scenario(400, partial(classes, bend=2), *CLASSIFIERS, "brier", 0.2),
 }
 FRESH = {
     "wide elastic net": Scenario(
@@ -198,7 +199,6 @@ FRESH = {
     "repeated folds": Scenario(
         120, partial(classes, bend=2), fw.DecisionTreeClassifier(), DEPTHS, "accuracy", fw.Folds(5, repeats=2)
     ),
-    "a small validation split": Scenario(400, partial(classes, bend=2), *CLASSIFIERS, "brier", 0.2),
     "logistic, many rows": Scenario(
         5000, partial(classes, columns=30), fw.LogisticRegression(), STRENGTHS, "auc"
     ),

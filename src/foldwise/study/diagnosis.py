@@ -85,7 +85,7 @@ class Examination:
             if len(self.own.pulls()) >= 10 and np.isfinite(self.own.risk):
                 if not_learnt := self._no_signal():
                     found += [not_learnt] * (len(self.own.pulls()) >= _FEWEST_DRAWS)
-                else:
+                elif self.own.risk > 1e-8 * self._baseline.risk or self.metric.limits[0] < 0:
                     curve, slices = (
                         self._curve,
                         weak_slices(self.result, X=self.columns) if self.columns else [],
@@ -153,10 +153,12 @@ class Examination:
         gains = second.minus(first)
         return gains.risk > share * abs(second.risk) and above_zero(gains) < level
 
+    @cached_property
+    def _baseline(self) -> Scored:
+        return self._tried(self._on_columns(self._portfolio.pipeline, {}))[0]
+
     def _no_signal(self) -> Finding | None:
-        baseline = self._tried(self._on_columns(self._portfolio.pipeline, {}))[0]._replace(
-            weight=self.own.weight
-        )
+        baseline = self._baseline
         if self._beats(self.own, baseline, 0.04) or (
             self._rival and self._beats(self._rival.scored, baseline, 0.02)
         ):

@@ -100,6 +100,8 @@ def fit_table(
         diagnosis = Examination(found, columns, rows + 1, tries_others=False).diagnosis()
         checks = checks_of(found, columns)
 
+    # Advice on a model that may be reading the answer would only distract from that.
+    advice = [one for one in diagnosis.findings if not leaks or one.kind == "few_rows"]
     ranges = np.column_stack([np.fmin.reduce(X), np.fmax.reduce(X)])
     model = TableModel(
         schema,
@@ -117,7 +119,7 @@ def fit_table(
         len(rows),
         schema.roles
         | ({structure.column: "group"} if structure.kind == "grouped" and structure.column else {}),
-        [*leaks, *_fold_findings(structure, search.scheme), *diagnosis.findings],
+        [*leaks, *_fold_findings(structure, search.scheme), *advice],
         without_leaks,
         diagnosis,
         checks,
