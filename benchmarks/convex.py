@@ -125,6 +125,7 @@ def makers(name, settings, X, y):
     if name == "Lasso":
         theirs["intelex"] = partial(peer("daal4py.sklearn.linear_model.Lasso"), **settings)
         theirs["skglm"] = partial(peer("skglm.Lasso"), **settings)
+        theirs["skglm"]().fit(X[:100], y[:100])  # It compiles in each process.
     if name == "LogisticRegression":
         best = objective(fw.LogisticRegression().fit(X, y), X, y)
         newton = {f"{label} newton-cg": partial(make, solver="newton-cg") for label, make in theirs.items()}

@@ -71,3 +71,20 @@ def test_a_table_too_large_for_the_exact_kernel_gets_a_named_approximation(rng, 
     np.testing.assert_array_equal(
         fw.load(tmp_path / "model.fw").predict(pl.DataFrame(X)), study.model.predict(pl.DataFrame(X))
     )
+
+
+def test_an_extreme_input_is_survived_and_an_extreme_target_is_refused(rng):
+    x = rng.normal(size=120)
+    table = pl.DataFrame(
+        {"x": np.append(1e39, x[1:]), "other": rng.normal(size=120), "y": x + rng.normal(size=120)}
+    )
+    study = fw.fit_table(table, "y")
+    assert np.isfinite(study.model.predict(table)).all()
+    assert study.estimate.value < 1.2 < study.baseline.value
+    with pytest.raises(fw.InputError, match="beyond 1e.60 in row 1,"):
+        fw.fit_table(table.with_columns(x=1e161 * pl.col("x")), "x")
+
+
+def test_rows_in_time_order_are_diagnosed_too(rng):
+    table = pl.DataFrame({"week": np.arange(200), "x": rng.normal(size=200), "y": rng.normal(size=200)})
+    assert [one.kind for one in fw.fit_table(table, "y", time="week").findings] == ["time", "no_signal"]

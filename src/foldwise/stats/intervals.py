@@ -106,8 +106,12 @@ def spread_of(scored: Scored) -> Spread:
     Without moves, the dependence is taken near that bound. A move's mean is a step down the learning curve.
     Both are scaled from k - 2 training folds to one more, as if the error fell as 1 / rows.
     """
-    pulls, moves, k = scored.pulls(), scored.moves[np.isfinite(scored.moves)], scored.folds
-    if len(pulls) < 2:
+    pulls, moves, k = (
+        scored.pulls(),
+        scored.moves[np.isfinite(scored.moves)].clip(-1e150, 1e150),
+        scored.folds,
+    )
+    if len(pulls) < 2 or not np.abs(pulls).max() < 1e150:
         return Spread(np.inf, len(pulls))
     own = float(pulls @ pulls) * len(pulls) / (len(pulls) - 1)
     shared, step = 0.7 * own * (k > 1), 0.0
@@ -116,7 +120,7 @@ def spread_of(scored: Scored) -> Spread:
         shared, step = scale * float(moves.var()) * (k > 1), max(scale * float(moves.mean()), 0.0)
     shared = 0.6 * own if scored.self_chosen else shared
     unit = float(np.abs(pulls).max()) or 1.0
-    skew = max(unit * float(np.sum((pulls / unit) ** 3)) / (own / unit**2 or 1.0), 0.0)
+    skew = max(unit * float(np.sum((pulls / unit) ** 3)) / (own / unit / unit or 1.0), 0.0)
     return Spread(
         own + min(shared, own), len(pulls), float(pulls.max()), skew, step, min(max(shared - own, 0), own)
     )
@@ -186,9 +190,9 @@ def is_worse(first: Scored, second: Scored) -> float:
     terms = np.minimum(paired.terms, max(-paired.terms.min(), 3 * np.abs(paired.terms).mean()))
     if np.abs(terms).max() <= 1e-9 * abs(first.risk):
         return 1.0
-    return above_zero(
-        paired._replace(terms=terms, moves=paired.moves * (terms.std() / (paired.terms.std() or 1.0)))
-    )
+    with np.errstate(over="ignore", invalid="ignore"):
+        shrinkage = np.nan_to_num(terms.std() / paired.terms.std())
+    return above_zero(paired._replace(terms=terms, moves=paired.moves * shrinkage))
 
 
 def risk_difference(first: Scored, second: Scored) -> Difference:

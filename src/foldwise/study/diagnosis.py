@@ -82,9 +82,9 @@ class Examination:
             # The experiments push candidates to where some fail or do not converge.
             warnings.simplefilter("ignore")
             found, curve, slices = list(self._doubts()), None, []
-            if len(self.own.pulls()) >= 10 and np.isfinite(self.own.risk):
+            if self._draws >= 10 and np.isfinite(self.own.risk):
                 if not_learnt := self._no_signal():
-                    found += [not_learnt] * (len(self.own.pulls()) >= _FEWEST_DRAWS)
+                    found += [not_learnt] * (self._draws >= _FEWEST_DRAWS)
                 elif self.own.risk > 1e-8 * self._baseline.risk or self.metric.limits[0] < 0:
                     curve, slices = (
                         self._curve,
@@ -94,11 +94,15 @@ class Examination:
                     found += [findings.weak_slice(one, self.metric.loss_name) for one in slices[:2]]
             return Diagnosis(found, float(self.metric.value(self._training)), curve, slices)
 
-    def _doubts(self) -> Iterator[Finding]:
+    @cached_property
+    def _draws(self) -> int:
         scheme = self.held.scheme
-        draws = scheme.rows if scheme.units is None or scheme.kind == "time" else len(np.unique(scheme.units))
-        if draws < _FEWEST_DRAWS:
-            yield findings.few_rows(draws, "groups" if scheme.kind == "grouped" else "distinct rows")
+        return scheme.rows if scheme.units is None else len(np.unique(scheme.units))
+
+    def _doubts(self) -> Iterator[Finding]:
+        if self._draws < _FEWEST_DRAWS:
+            unit = {"grouped": "groups", "time": "distinct times"}.get(self.held.scheme.kind, "distinct rows")
+            yield findings.few_rows(self._draws, unit)
         losses = np.nan_to_num(self.held.by_row(self.held.losses(self.result.best) * self.held.weight))
         worst = np.argsort(-losses)[: int(np.clip(len(losses) // 100, 1, 5))]
         share = losses[worst].sum() / (losses.sum() or np.inf)

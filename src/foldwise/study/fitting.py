@@ -35,6 +35,7 @@ from foldwise.tables.table import counted
 
 FEWEST_ROWS = 10
 _FOLDS = 5
+_LARGEST_TARGET = 1e60
 
 
 def fit_table(
@@ -76,6 +77,12 @@ def fit_table(
     labels = schema.labels(table)
     rows = np.flatnonzero(~np.isnan(labels))
     _check_enough(len(rows), table, f" with a value of {schema.target!r}")
+    if np.abs(labels[rows]).max() > _LARGEST_TARGET:
+        raise InputError(
+            f"The target {schema.target!r} is beyond {_LARGEST_TARGET:g} in row "
+            f"{np.nanargmax(np.abs(labels)) + 1}, "
+            "where its errors cannot be squared and summed. Correct that row, or rescale the column."
+        )
     structure = find_structure(table, schema, group=group, time=time)
     if structure.kind == "grouped" and structure.column:
         schema = _without(schema, [structure.column], table)

@@ -11,10 +11,21 @@ from foldwise.core.learner import require, require_array
 
 _MOST_LEVELS = 50
 _MOST_INDICATORS = 2_000
+_WILD = 1_000
+
+
+def _reach(values: Floats) -> tuple[float, Floats]:
+    """How far from the rest a value must lie to be wild, as 1e39 among ages is, and the values that are
+    not.
+    """
+    ordered = np.sort(values[:: len(values) // 2000 + 1])
+    trimmed = min(len(ordered) // 100 + 1, len(ordered) // 4)
+    reach = _WILD * float(ordered[-1 - trimmed] - ordered[trimmed]) or np.inf
+    return reach, values[np.abs(values - ordered[len(ordered) // 2]) <= reach]
 
 
 class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Numbers are standardized, with the mean for a missing one. Then come indicator columns: one for each
+    """Numbers are standardized, with the mean for a missing or wild one. Then come indicators: one for each
     column that has missing values, and one for each of a category's commonest levels.
 
     Indicator i is whether column `flagged_[i]` equals `levels_[i]`, where NaN stands for missing.
@@ -27,13 +38,14 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.n_features_in_ = X.shape[1]
         self.numbers_ = np.setdiff1d(np.arange(X.shape[1]), np.array(self.categorical, np.intp))
         self.mean_, self.scale_ = np.zeros(len(self.numbers_)), np.ones(len(self.numbers_))
-        missing = np.isnan(X)
+        self.reach_, missing = np.full(len(self.numbers_), np.inf), np.isnan(X)
         for position, column in enumerate(self.numbers_):
             values = X[~missing[:, column], column]
             if len(values):
-                offsets = values - values[0]
+                self.reach_[position], kept = _reach(values)
+                offsets = kept - kept[0]
                 self.mean_[position], self.scale_[position] = (
-                    values[0] + offsets.mean(),
+                    kept[0] + offsets.mean(),
                     offsets.std() or np.inf,
                 )
         flags = [(column, np.nan) for column in np.flatnonzero(missing.any(axis=0)).tolist()]
@@ -48,15 +60,18 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def transform(self, X: Floats) -> Floats:
         encoded = np.empty((len(X), len(self.numbers_) + len(self.flagged_)))
         numbers, flagged = encoded[:, : len(self.numbers_)], X[:, self.flagged_]
-        np.divide(X[:, self.numbers_] - self.mean_, self.scale_, out=numbers)
-        numbers[np.isnan(numbers)] = 0.0
+        offsets = X[:, self.numbers_] - self.mean_
+        np.divide(np.where(np.abs(offsets) <= self.reach_, offsets, 0.0), self.scale_, out=numbers)
         encoded[:, len(self.numbers_) :] = (flagged == self.levels_) | (
             np.isnan(flagged) & np.isnan(self.levels_)
         )
         return encoded
 
     def check_fitted_state(self) -> None:
-        for columns, *values in ((self.numbers_, self.mean_, self.scale_), (self.flagged_, self.levels_)):
+        for columns, *values in (
+            (self.numbers_, self.mean_, self.scale_, self.reach_),
+            (self.flagged_, self.levels_),
+        ):
             require_array(columns, np.intp, len(columns))
             require(((columns >= 0) & (columns < self.n_features_in_)).all(), "the encoder names no column")
             for array in values:
