@@ -137,10 +137,11 @@ def estimate(metric: Metric, scored: Scored) -> Estimate:
         if np.isfinite(spread.variance):
             # A rate's exact interval has room to spare already.
             wider = spread if np.isfinite(top) else spread._replace(variance=spread.variance + spread.beyond)
-            low = _bounds(max(risk - spread.step - 1.5 * scored.handicap, floor), wider, metric.limits)[0]
+            hope = spread.step + (0.75 if np.isfinite(top) else 1.5) * scored.handicap
+            low = _bounds(max(risk - hope, floor), wider, metric.limits)[0]
             if floor == 0 and np.isinf(top) and risk > 0:
                 # Far down, the allowances multiply: no spread is evidence of no error at all.
-                fall = (spread.step + 1.5 * scored.handicap + 2 * np.sqrt(wider.variance)) / risk
+                fall = (hope + 2 * np.sqrt(wider.variance)) / risk
                 low = max(low, risk * np.exp(-1.5 * max(fall, 0.6)))
             high = _bounds(risk, spread, metric.limits)[1]
             high -= min(spread.step / 2, (high - risk) / 4) * np.isinf(top)
