@@ -166,3 +166,10 @@ def test_cross_val_score_equals_scikit_learns(data, rng):
         fw.cross_val_score(fw.Ridge(), *data, **options),
         model_selection.cross_val_score(linear_model.Ridge(), *data, **options),
     )
+
+
+def test_a_search_inside_a_threaded_search_finishes(rng):
+    X = rng.normal(size=(9000, 12))
+    search, y = fw.GridSearchCV(fw.Ridge(), ALPHAS), X[:, 0] + rng.normal(size=9000)
+    threaded, serial = (fw.cross_val_score(search, X, y, n_jobs=jobs) for jobs in (2, 1))
+    np.testing.assert_array_equal(threaded, serial)

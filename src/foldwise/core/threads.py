@@ -16,6 +16,7 @@ from threadpoolctl import ThreadpoolController
 
 from foldwise.core.errors import ParameterError
 
+_NAME = "foldwise"
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -37,7 +38,7 @@ def _cores() -> int:
 
 @cache
 def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, thread_name_prefix="foldwise")
+    return ThreadPoolExecutor(threads, thread_name_prefix=_NAME)
 
 
 if hasattr(os, "register_at_fork"):
@@ -115,6 +116,11 @@ def submit(function: Callable[[], Result]) -> Future[Result]:
             return function()
 
     return _pool(thread_count()).submit(context.run, run)
+
+
+def in_pool() -> bool:
+    """A thread of the pool must not wait for what it submits: every other may be waiting too."""
+    return threading.current_thread().name.startswith(_NAME)
 
 
 def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -112,6 +112,10 @@ class Engine:
             with threads.working(1):
                 reports += tasks[done]()
             done, self._threaded = done + 1, time.perf_counter() - started > _WORTH_A_THREAD
+        if self.executor is None and threads.in_pool():
+            return reports + [
+                one for found in threads.each(lambda task: task(), tasks[done:]) for one in found
+            ]
         submit = threads.submit if self.executor is None else self.executor.submit
         futures: list[Future[list[Report]]] = []
         try:

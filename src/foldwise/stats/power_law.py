@@ -6,7 +6,7 @@ import numpy as np
 
 from foldwise.core.arrays import Floats
 
-_EXPONENTS = np.geomspace(0.08, 1.6, 24)
+_EXPONENTS = np.geomspace(0.2, 1.6, 24)
 _DRAWS = 2000
 
 
