@@ -81,7 +81,7 @@ def test_an_extreme_input_is_survived_and_an_extreme_target_is_refused(rng):
     study = fw.fit_table(table, "y")
     assert np.isfinite(study.model.predict(table)).all()
     assert study.estimate.value < 1.2 < study.baseline.value
-    with pytest.raises(fw.InputError, match="beyond 1e.60 in row 1,"):
+    with pytest.raises(fw.InputError, match=r"beyond 1e\+60 in row 1,"):
         fw.fit_table(table.with_columns(x=1e161 * pl.col("x")), "x")
 
 
