@@ -131,6 +131,12 @@ class TrainingSet:
         return len(self.rows)
 
     @cached_property
+    def mass(self) -> float:
+        """The rows' total weight."""
+        weight = self.design.data.weight
+        return float(self.count if weight is None else weight[self.rows].sum())
+
+    @cached_property
     def _unweighted(self) -> Moments:
         # A pipeline passes sample weights to the learner alone, so the scaler does not see them.
         return self.design.spreads(self.blocks, weighted=False)

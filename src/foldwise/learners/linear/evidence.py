@@ -34,8 +34,7 @@ class _Belief(NamedTuple):
 
 
 def _spectrum(problem: Tall | Wide) -> _Spectrum:
-    weight = problem.design.data.weight
-    mass = float(problem.training.count if weight is None else weight[problem.training.rows].sum())
+    mass = problem.training.mass
     if isinstance(problem, Tall):
         squares, vectors = np.linalg.eigh(problem.gram)
         basis = np.zeros((problem.width, len(squares)))

@@ -48,8 +48,6 @@ class LassoPath(LinearPath):
     def __init__(self, training: TrainingSet, candidates: Sequence[Candidate]) -> None:
         super().__init__(training, candidates, training.design.Y.shape[1])
         self.outcomes: list[list[Outcome]] = [[] for _ in candidates]
-        weight = self.data.weight
-        self.mass = float(training.count if weight is None else weight[training.rows].sum())
         for width, members in self.by_width():
             problem = _form(training, width, candidates)(training, width, candidates[0].learner)
             self.origin[:width], self.levels[members] = problem.x_mean, problem.y_mean
@@ -59,7 +57,7 @@ class LassoPath(LinearPath):
 
     def _follow(self, problem: Problem, solve: Solver, members: list[int], target: int) -> None:
         used = problem.varying if isinstance(problem, Tall) else np.arange(problem.width)
-        b, masses, found, ratio = np.zeros(len(used)), np.full(len(used), self.mass), [], -1.0
+        b, masses, found, ratio = np.zeros(len(used)), np.full(len(used), self.training.mass), [], -1.0
         for index in members:
             learner = self.candidates[index].learner
             if learner.l1_ratio != ratio:
@@ -70,7 +68,7 @@ class LassoPath(LinearPath):
         self.slopes[np.array(members)[:, None], target, used] = found / problem.scale[used]
 
     def trouble(self, index: int) -> str:
-        gaps = [outcome.gap / self.mass for outcome in self.outcomes[index] if not outcome.converged]
+        gaps = [outcome.gap / self.training.mass for outcome in self.outcomes[index] if not outcome.converged]
         return f"did not converge (duality gap {max(gaps):.2g}); raise max_iter or alpha" if gaps else ""
 
     def model(self, index: int) -> Any:
@@ -84,7 +82,7 @@ class LassoPath(LinearPath):
             intercept_=intercepts[0 if self.data.y.ndim == 1 else slice(None)]
             if learner.fit_intercept
             else 0.0,
-            dual_gap_=(np.array(gaps) / self.mass)[shaped],
+            dual_gap_=(np.array(gaps) / self.training.mass)[shaped],
             n_iter_=list(sweeps)[shaped],
         )
 
