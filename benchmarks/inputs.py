@@ -32,13 +32,13 @@ def scattered(rows, columns, classes=0):
     return X, (y > np.median(y)).astype(int) if classes else y
 
 
-def fashion(rows, dtype=np.float64):
+def fashion(rows, dtype=np.float64, part="train"):
     """Images from Debian's dataset-fashion-mnist, scaled to [0, 1]."""
     images = np.frombuffer(
-        gzip.decompress((FASHION / "train-images-idx3-ubyte.gz").read_bytes()), np.uint8, offset=16
+        gzip.decompress((FASHION / f"{part}-images-idx3-ubyte.gz").read_bytes()), np.uint8, offset=16
     )
     labels = np.frombuffer(
-        gzip.decompress((FASHION / "train-labels-idx1-ubyte.gz").read_bytes()), np.uint8, offset=8
+        gzip.decompress((FASHION / f"{part}-labels-idx1-ubyte.gz").read_bytes()), np.uint8, offset=8
     )
     return images.reshape(-1, 784)[:rows].astype(dtype) / 255, labels[:rows].astype(int)
 

@@ -1,5 +1,7 @@
 from . import estimation as estimation
+from . import recipe as recipe
 from . import testing as testing
+from .core.errors import DivergenceError as DivergenceError
 from .core.errors import InputError as InputError
 from .core.version import __version__ as __version__
 from .diagnostics.bayes_error import bayes_error as bayes_error
@@ -23,6 +25,10 @@ from .learners.linear.estimators import LinearRegression as LinearRegression
 from .learners.linear.estimators import Ridge as Ridge
 from .learners.neighbours.estimators import KNeighborsClassifier as KNeighborsClassifier
 from .learners.neighbours.estimators import KNeighborsRegressor as KNeighborsRegressor
+from .learners.recipe.estimators import RecipeClassifier as RecipeClassifier
+from .learners.recipe.estimators import RecipeRegressor as RecipeRegressor
+from .learners.recipe.perceptrons import MLPClassifier as MLPClassifier
+from .learners.recipe.perceptrons import MLPRegressor as MLPRegressor
 from .learners.trees.estimators import DecisionTreeClassifier as DecisionTreeClassifier
 from .learners.trees.estimators import DecisionTreeRegressor as DecisionTreeRegressor
 from .selection.folds import Folds as Folds

@@ -12,6 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from sklearn.utils.validation import has_fit_parameter
 
 import foldwise as fw
+from foldwise import recipe
 from foldwise.testing import check_sweep
 
 TREE_GRID = [
@@ -26,6 +27,13 @@ NEIGHBOUR_GRID = {
     "n_neighbors": [1, 4, 9],
     "weights": ["uniform", "distance"],
     "metric": ["l2", "l1", "cosine"],
+}
+NETWORK_GRID = {
+    "max_iter": [1, 6],
+    "batch_size": [25],
+    "random_state": [0],
+    "early_stopping": [False, True],
+    "solver": ["adam", "lbfgs"],
 }
 GRIDS = {
     fw.ConstantRegressor: {"strategy": ["mean", "median"]},
@@ -43,6 +51,10 @@ GRIDS = {
     fw.SVR: {"C": [0.3, 3], "epsilon": [0, 0.3], "kernel": ["linear", "rbf"], "tol": [1e-9]},
     fw.KNeighborsRegressor: NEIGHBOUR_GRID,
     fw.KNeighborsClassifier: [NEIGHBOUR_GRID, {"smoothing": [0, 1.5], "algorithm": ["kd_tree"]}],
+    fw.RecipeRegressor: {"max_iter": [2, 5, 50], "loss": [None, recipe.Huber(), recipe.Quantile(0.3)]},
+    fw.RecipeClassifier: {"max_iter": [2, 50], "penalty": [recipe.L2(0.01), recipe.L1(0.01)]},
+    fw.MLPRegressor: NETWORK_GRID,
+    fw.MLPClassifier: NETWORK_GRID,
     fw.DecisionTreeRegressor: TREE_GRID,
     fw.DecisionTreeClassifier: [
         *TREE_GRID,
@@ -109,6 +121,10 @@ def test_defaults_are_the_twins(kind):
     assert kind().get_params().keys() == kind.rules.keys()
 
 
+def seeded(kind, **settings):
+    return kind(**{"random_state": 0} if "random_state" in kind.rules else {}, **settings)
+
+
 def example(model, rng):
     X = rng.normal(size=(120, 4))
     y = X[:, 0] + X[:, 1] ** 2 + rng.normal(size=120)
@@ -117,8 +133,10 @@ def example(model, rng):
 
 @pytest.mark.parametrize("kind", [kind for kind in GRIDS if has_fit_parameter(kind, "sample_weight")])
 def test_a_weight_of_zero_removes_a_row_and_of_two_repeats_it(kind, rng):
-    model = kind(
-        **{"tol": 1e-9} if "tol" in kind.rules else {}, **{"alpha": 0.05} if "alpha" in kind.rules else {}
+    model = seeded(
+        kind,
+        **{"tol": 1e-9} if "tol" in kind.rules else {},
+        **{"alpha": 0.05} if "alpha" in kind.rules else {},
     )
     (X, y), counts = example(model, rng), rng.integers(3, size=120)
     weighted, repeated = clone(model).fit(X, y, counts), model.fit(X.repeat(counts, 0), y.repeat(counts))
@@ -129,7 +147,7 @@ def test_a_weight_of_zero_removes_a_row_and_of_two_repeats_it(kind, rng):
 
 @pytest.mark.parametrize("kind", GRIDS)
 def test_order_precision_and_pickling_do_not_change_predictions(kind, rng):
-    model = kind()
+    model = seeded(kind)
     X, y = example(model, rng)
     X, new = X.astype(np.float32), rng.normal(size=(50, 4)).astype(np.float32)
     expected = clone(model).fit(X.astype(float), y).predict(new.astype(float))

@@ -23,6 +23,14 @@ def models(random):
     y = X[:, 0] + X[:, 1] ** 2 + 0.2 * random.normal(size=40)
     labels, rows = np.array(["low", "mid", "high"])[np.digitize(y, [0, 1.2])], X[:5].tolist()
     settings = {"Lasso": {"alpha": 0.05}, "ElasticNet": {"alpha": 0.05}, "SVC": {"probability": True}}
+    settings |= {
+        name: {"hidden_layer_sizes": (4, 3), "random_state": 0} for name in ("MLPClassifier", "MLPRegressor")
+    }
+    settings["RecipeRegressor"] = {
+        "loss": fw.recipe.Quantile(0.8),
+        "penalty": fw.recipe.L1(),
+        "optimizer": fw.recipe.SGD(),
+    }
     for name in fw.__all__:
         if hasattr(getattr(fw, name), "family"):
             model = getattr(fw, name)(**settings.get(name, {}))

@@ -15,20 +15,28 @@ TILE = 8
 
 @step
 def product_tile(
-    left: Array, at: int, left_stride: int, right: Array, to: int, right_stride: int, depth: int, start: Any
+    left: Array,
+    at: int,
+    left_stride: int,
+    right: Array,
+    to: int,
+    right_stride: int,
+    depth: int,
+    start: Any,
+    across: int = 1,
 ) -> tuple[Any, ...]:
-    """start + sum over k of left[k, i] * right[k, :]."""
+    """start + sum over k of left[k, i] * right[k, :]. Left's columns lie `across` apart."""
     s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = start
     for _ in range(depth):
         lanes = load(right, to)
         s0 = multiply_add(cell(left, at), lanes, s0)
-        s1 = multiply_add(cell(left, at + 1), lanes, s1)
-        s2 = multiply_add(cell(left, at + 2), lanes, s2)
-        s3 = multiply_add(cell(left, at + 3), lanes, s3)
-        s4 = multiply_add(cell(left, at + 4), lanes, s4)
-        s5 = multiply_add(cell(left, at + 5), lanes, s5)
-        s6 = multiply_add(cell(left, at + 6), lanes, s6)
-        s7 = multiply_add(cell(left, at + 7), lanes, s7)
+        s1 = multiply_add(cell(left, at + across), lanes, s1)
+        s2 = multiply_add(cell(left, at + 2 * across), lanes, s2)
+        s3 = multiply_add(cell(left, at + 3 * across), lanes, s3)
+        s4 = multiply_add(cell(left, at + 4 * across), lanes, s4)
+        s5 = multiply_add(cell(left, at + 5 * across), lanes, s5)
+        s6 = multiply_add(cell(left, at + 6 * across), lanes, s6)
+        s7 = multiply_add(cell(left, at + 7 * across), lanes, s7)
         at += left_stride
         to += right_stride
     return s0, s1, s2, s3, s4, s5, s6, s7

@@ -132,6 +132,33 @@ def splat(_: Any, scalar: Any) -> Any:
     return Vector(scalar)(scalar), generate
 
 
+@intrinsic
+def zeros(_: Any, array: Any) -> Any:
+    """A vector of an array's precision."""
+    return Vector(array.dtype)(array), lambda context, _, signature, __: context.get_constant_null(
+        signature.return_type
+    )
+
+
+@intrinsic
+def lanes_of(_: Any, array: Any) -> Any:
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, Vector(array.dtype).lanes)
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start to fetch a cell's cache line. An offset past the array does no harm."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data, word = context.make_array(array)(context, builder, values[0]).data, ir.IntType(32)
+        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, word(0), word(3), word(1)])
+
+    return types.void(array, types.intp), generate
+
+
 def _lanewise(
     build: Callable[..., Any], kinds: tuple[Any, ...], returns: Callable[[Vector], Any] = lambda v: v
 ) -> Any:
@@ -170,6 +197,11 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
 @intrinsic
 def magnitude(_: Any, a: Any) -> Any:
     return _lanewise(lambda builder, a: _call(builder, "fabs", a.type, a), (a,))
+
+
+@intrinsic
+def root(_: Any, a: Any) -> Any:
+    return _lanewise(lambda builder, a: _call(builder, "sqrt", a.type, a), (a,))
 
 
 @intrinsic

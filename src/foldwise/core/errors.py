@@ -5,5 +5,9 @@ class InputError(ValueError):
     """A problem with what the user gave us. The message names the cause and the way out."""
 
 
+class DivergenceError(InputError):
+    """Training ran away. The message gives the likely cause."""
+
+
 class ParameterError(InputError, TypeError):
     """A setting that is invalid or unsupported. Like scikit-learn's, it is a ValueError and a TypeError."""

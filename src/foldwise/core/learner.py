@@ -1,38 +1,28 @@
 """The base of every foldwise estimator: `fit` is a path of length one on all rows."""
 
+import math
 import warnings
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import compute_class_weight
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
 from foldwise.core.errors import InputError
-from foldwise.core.family import Candidate, Data, Family
-from foldwise.core.rules import Rule
+from foldwise.core.family import Candidate, Data, Family, Path
+from foldwise.core.part import Configured
 from foldwise.core.threads import working
 from foldwise.core.validation import check_some_weight
 
 
-class Learner(BaseEstimator):  # type: ignore[misc]
+class Learner(Configured):
     """A thin scikit-learn shell round a family."""
 
     family: ClassVar[Family[Any]]
-    rules: ClassVar[Mapping[str, Rule]]
-    """One for each parameter."""
     n_features_in_: int
-
-    if TYPE_CHECKING:
-
-        def __getattr__(self, parameter: str) -> Any: ...
-
-    def _keep(self, arguments: Mapping[str, Any]) -> None:
-        """Store a constructor's arguments as they are, as scikit-learn asks."""
-        self.__dict__.update({name: arguments[name] for name in self.rules})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on all rows. A weight of zero equals a removed row, and a weight of two a repeated one."""
@@ -42,16 +32,11 @@ class Learner(BaseEstimator):  # type: ignore[misc]
             candidates = [Candidate(self)]
             path = self.family.solve(self.family.prepare_whole(data, candidates), [0], candidates)
             fitted = path.model(0)
-        if trouble := path.trouble(0):
-            warnings.warn(f"{type(self).__name__} {trouble}.", ConvergenceWarning, stacklevel=2)
+        warn_of_trouble(path, self)
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         self.__dict__.update(vars(fitted))
         return self
-
-    def check_parameters(self) -> None:
-        for name, rule in self.rules.items():
-            rule.check(type(self).__name__, name, getattr(self, name))
 
     def with_values(self, **values: Any) -> Self:
         """An unfitted shallow copy with some attributes set: `clone` costs more than a small fit."""
@@ -93,6 +78,11 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         return tags
 
 
+def warn_of_trouble(path: Path, learner: Any) -> None:
+    if trouble := path.trouble(0):
+        warnings.warn(f"{type(learner).__name__} {trouble}.", ConvergenceWarning, stacklevel=3)
+
+
 def class_weights(data: Data, rows: Rows, class_weight: Any) -> Floats:
     """For each of `data.classes`, as a fit on `rows` alone would set them."""
     of_class = np.ones(data.n_classes)
@@ -129,6 +119,22 @@ def classes_to_learn(data: Data, rows: Rows) -> Array:
     if len(present := classes_in(data, rows)) < 2:
         raise InputError("The training rows hold only one class, and this learner needs at least 2 classes.")
     return present
+
+
+def set_aside(data: Data, rows: Rows, share: float, random: Any) -> tuple[Rows, Rows]:
+    """Rows to train on, and rows to stop early by. Each class gives that share, and keeps a row."""
+    shuffled = random.permutation(rows)
+    ranks = np.arange(len(rows)) / len(rows)
+    if data.n_classes:
+        shuffled = shuffled[np.argsort(data.y[shuffled], kind="stable")]
+        sizes = np.bincount(data.y[rows])
+        ranks = (np.arange(len(rows)) - np.repeat(sizes.cumsum() - sizes, sizes)) / np.repeat(sizes, sizes)
+    taken = np.argsort(-ranks, kind="stable")[: math.ceil(share * len(rows))]
+    held = np.zeros(len(data.y), bool)
+    held[shuffled[taken[ranks[taken] > 0]]] = True
+    if held.sum() < 2:
+        raise InputError("The validation set is too small. Raise validation_fraction, or use more rows.")
+    return rows[~held[rows]], np.flatnonzero(held)
 
 
 def require(condition: Any, what: str) -> None:

@@ -63,6 +63,8 @@ NONE = one_of(None)
 BOOLEAN = instance((bool, np.bool_), "True or False")
 POSITIVE = Rule(lambda value: _is_number(value) and 0 < value < math.inf, "a number above 0")
 FRACTION = Rule(lambda value: isinstance(value, (float, np.floating)) and 0 < value <= 1, "a float in (0, 1]")
+SHARE = Rule(lambda value: _is_number(value) and 0 < value < 1, "a number between 0 and 1")
+BELOW_ONE = one_of(0) | SHARE
 SEQUENCE = instance((list, tuple, range, np.ndarray), "an array")
 JOBS = NONE | instance((int, np.integer), "an int")
 SEED = NONE | whole(0) | instance(np.random.RandomState, "a RandomState")

@@ -82,6 +82,9 @@ def as_labels(y: Any) -> tuple[Array, Array]:
         y = column_or_1d(y, warn=True)
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
+    if y.dtype.kind in "iu" and len(y) and y.min() >= 0 and y.max() <= len(y):
+        present = np.bincount(y.astype(np.intp, copy=False)) > 0
+        return (present.cumsum() - 1)[y], np.flatnonzero(present).astype(y.dtype)
     classes = np.unique(y)
     return np.searchsorted(classes, y), classes
 

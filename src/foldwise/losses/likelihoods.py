@@ -1,83 +1,57 @@
-"""The log losses of two classes and of many.
-
-Scores have the shape (models, outputs, rows). In `value_and_gradient` the rows must fill whole vectors:
-pad them with rows of weight zero.
-"""
-
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
+"""The losses that are minus a log likelihood."""
 
 import numpy as np
+from scipy.special import xlogy
 
-from foldwise.compiled.elementary import exp, larger, log1p
-from foldwise.compiled.jit import kernel
-from foldwise.compiled.vector import DOUBLES, if_less, load, magnitude, multiply_add, splat, store, total
 from foldwise.core.arrays import Floats
+from foldwise.core.errors import InputError
+from foldwise.losses import formulas
+from foldwise.losses.distances import Squared
+from foldwise.losses.loss import Loss
 
 
-class Loss(ABC):
-    outputs: int
+class LogLoss(Loss):
+    """Of classes. Scores have the shape (models, outputs, rows)."""
 
-    @abstractmethod
-    def value_and_gradient(self, scores: Floats, y: Floats, weight: Floats) -> Floats:
-        """Each model's weighted sum of losses. `scores` is overwritten with that sum's gradient."""
+    for_classes = True
 
-    @abstractmethod
     def curvature(self, scores: Floats) -> Floats:
-        """Each row's second derivative in each output."""
+        """Each row's second derivative in each output. The rows fill whole vectors."""
+        bends, (models, outputs, rows) = np.empty(scores.shape), scores.shape
+        y, flat = np.zeros((outputs, rows)), bends.reshape(-1, rows)
+        formulas.of_models(self.formula, 0.0, scores.copy(), y, np.ones(rows), flat, np.empty(models))
+        return bends
 
     def coupling(self, scores: Floats) -> Floats:
         """u, such that a row's second derivative across the outputs k and l is -u[k] u[l]."""
         return np.zeros_like(scores)
 
-    @abstractmethod
     def probabilities(self, scores: Floats) -> Floats:
         """Of shape (models, classes, rows)."""
-
-    @abstractmethod
-    def best_constant(self, y: Floats, weight: Floats) -> Floats:
-        """The scores that minimize the loss if every row has the same."""
+        raise NotImplementedError
 
 
-class Logistic(Loss):
-    """log(1 + exp(s)) - y s, where y is the second class's share of the row."""
+class Logistic(LogLoss):
+    """log(1 + exp(s)) - y s. With more than two classes, each is set against the rest."""
 
-    outputs = 1
-
-    def value_and_gradient(self, scores: Floats, y: Floats, weight: Floats) -> Floats:
-        values = np.empty(len(scores))
-        _logistic(scores, y, weight, values)
-        return values
-
-    def curvature(self, scores: Floats) -> Floats:
-        tail = np.exp(-np.abs(scores))
-        tail /= np.square(1 + tail)
-        return np.asarray(tail)
+    formula = formulas.LOGISTIC
 
     def probabilities(self, scores: Floats) -> Floats:
-        against = np.concatenate([scores, -scores], axis=1)
+        against = np.concatenate([scores, -scores], axis=1) if scores.shape[1] == 1 else -scores
         np.exp(np.minimum(against, 700, out=against), out=against)
         against += 1
-        return np.asarray(np.reciprocal(against, out=against))
+        shares = np.asarray(np.reciprocal(against, out=against))
+        return shares if scores.shape[1] == 1 else shares / shares.sum(axis=1, keepdims=True)
 
     def best_constant(self, y: Floats, weight: Floats) -> Floats:
-        return np.log([weight @ y / (weight @ (1 - y))])
+        y = np.atleast_2d(y)
+        return np.asarray(np.log(y @ weight / ((1 - y) @ weight)))
 
 
-@dataclass
-class Softmax(Loss):
-    """log(sum of exp(s)) - s[y]."""
+class Softmax(LogLoss):
+    """log(sum of exp(s)) - s[y], with a score for each class."""
 
-    outputs: int
-
-    def value_and_gradient(self, scores: Floats, y: Floats, weight: Floats) -> Floats:
-        values = np.empty(len(scores))
-        _softmax(scores, y, weight, values)
-        return values
-
-    def curvature(self, scores: Floats) -> Floats:
-        shares = self.probabilities(scores)
-        return shares * (1 - shares)
+    formula = formulas.SOFTMAX
 
     def coupling(self, scores: Floats) -> Floats:
         return self.probabilities(scores)
@@ -88,49 +62,70 @@ class Softmax(Loss):
         return np.asarray(odds)
 
     def best_constant(self, y: Floats, weight: Floats) -> Floats:
-        logs: Floats = np.log(np.bincount(y.astype(np.intp), weight, self.outputs))
+        logs: Floats = np.log(np.bincount(y.ravel().astype(np.intp), weight, self.outputs))
         return logs - float(logs.mean())
 
 
-def log_loss_of(classes: int) -> Loss:
-    return Logistic() if classes == 2 else Softmax(classes)
+def log_loss_of(classes: int) -> LogLoss:
+    return Logistic() if classes == 2 else Softmax().sized(classes)
 
 
-@kernel
-def _logistic(scores: Floats, y: Floats, weight: Floats, values: Floats) -> None:
-    rows = len(y)
-    for model in range(len(scores)):
-        sums = splat(0.0)
-        for row in range(0, rows, DOUBLES):
-            score, truth, share = load(scores, model * rows + row), load(y, row), load(weight, row)
-            # Measured from the likelier class, neither a tiny loss nor a tiny gradient cancels.
-            tail, missed = exp(0.0 - magnitude(score)), if_less(score, 0.0, truth, 1.0 - truth)
-            sums = multiply_add(share, multiply_add(missed, magnitude(score), log1p(tail)), sums)
-            slope = share * (tail / (1.0 + tail) - missed)
-            store(scores, model * rows + row, if_less(score, 0.0, slope, 0.0 - slope))
-        values[model] = total(sums)
+class _OfLogMean(Loss):
+    for_classes = False
+
+    def predict(self, score: Floats) -> Floats:
+        return np.exp(np.minimum(score, 700))
+
+    def best_constant(self, y: Floats, weight: Floats) -> Floats:
+        return np.asarray(np.log(np.atleast_2d(y) @ weight / weight.sum()))
 
 
-@kernel
-def _softmax(scores: Floats, y: Floats, weight: Floats, values: Floats) -> None:
-    classes, rows = scores.shape[1], len(y)
-    for model in range(len(scores)):
-        sums = splat(0.0)
-        for row in range(0, rows, DOUBLES):
-            first, truth, share = model * classes * rows + row, load(y, row), load(weight, row)
-            top, own, mass = load(scores, first), splat(0.0), splat(0.0)
-            for label in range(classes):
-                score = load(scores, first + label * rows)
-                top, own = larger(top, score), if_less(magnitude(truth - label), 0.5, score, own)
-            for label in range(classes):
-                odds = exp(load(scores, first + label * rows) - top)
-                store(scores, first + label * rows, odds)
-                mass += odds
-            sums = multiply_add(share, top - own + log1p(mass - 1.0), sums)
-            unit = share / mass
-            for label in range(classes):
-                slope = load(scores, first + label * rows) * unit
-                store(
-                    scores, first + label * rows, if_less(magnitude(truth - label), 0.5, slope - share, slope)
-                )
-        values[model] = total(sums)
+class Poisson(_OfLogMean):
+    """Half the Poisson deviance, for counts whose mean is exp(s)."""
+
+    formula = formulas.POISSON
+
+    def check_targets(self, y: Floats) -> None:
+        if y.min() < 0 or not y.max(axis=-1).all():
+            raise InputError("The Poisson loss needs targets of zero or more, and some above zero.")
+
+    def offset(self, y: Floats, weight: Floats) -> float:
+        return float(((xlogy(y, y) - y) @ weight).sum())
+
+    def scales(self, y: Floats, weight: Floats, levels: Floats) -> tuple[Floats, float]:
+        return np.ones(len(levels)), float(np.exp(levels).mean())
+
+
+class Gamma(_OfLogMean):
+    """Half the gamma deviance, for positive amounts whose spread grows as their mean, exp(s)."""
+
+    formula = formulas.GAMMA
+
+    def check_targets(self, y: Floats) -> None:
+        if y.min() <= 0:
+            raise InputError("The gamma loss needs targets above zero.")
+
+    def offset(self, y: Floats, weight: Floats) -> float:
+        return -float(((np.log(y) + 1) @ weight).sum())
+
+
+class Gaussian(Loss):
+    """Minus the log density of a normal law with two scores: its mean, and the log of its spread."""
+
+    formula, for_classes, outputs = formulas.GAUSSIAN, False, 2
+
+    def sized(self, outputs: int) -> "Gaussian":
+        if outputs > 1:
+            raise InputError("The Gaussian loss takes one target. Fit a model for each.")
+        return self
+
+    def check_targets(self, y: Floats) -> None:
+        if not np.ptp(y):
+            raise InputError("The Gaussian loss needs a target that varies, or its spread would be zero.")
+
+    def best_constant(self, y: Floats, weight: Floats) -> Floats:
+        mean = Squared().best_constant(y, weight)
+        return np.append(mean, np.log(Squared().scales(y, weight, mean)[0]))
+
+    def scales(self, y: Floats, weight: Floats, levels: Floats) -> tuple[Floats, float]:
+        return np.array([np.exp(levels[1]), 0.5]), 1.0

@@ -16,13 +16,16 @@ from sklearn.pipeline import Pipeline
 
 from foldwise.core.errors import ParameterError
 from foldwise.core.learner import Learner
+from foldwise.core.part import Part
 
 
 def key_of(value: Any) -> Hashable:
     """Equal for values that are surely the same setting. 1 and 1.0 are not: one is a count, one a share."""
     if value is None or isinstance(value, (str, int, float, np.generic)):
         return id(type(value)), value
-    return id(value)
+    if isinstance(value, Part):
+        return id(type(value)), *((name, key_of(setting)) for name, setting in vars(value).items())
+    return tuple(map(key_of, value)) if type(value) in (tuple, list) else id(value)
 
 
 def _is_skipped(step: Any) -> bool:

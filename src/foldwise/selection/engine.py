@@ -16,6 +16,7 @@ from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from foldwise.core import threads
 from foldwise.core.arrays import Array
 from foldwise.core.family import Data, Response
+from foldwise.core.learner import warn_of_trouble
 from foldwise.selection.folds import Split
 from foldwise.selection.plans import Plan
 from foldwise.selection.progress import Progress
@@ -135,8 +136,8 @@ class Engine:
         if self._last and number in self._last[0].members:
             work, shared, blocks = self._last
             path = work.family.solve(shared, range(blocks), work.candidates([number]))
-            if not path.trouble(0):
-                return blueprint.assemble([*path.absorbed(0), path.model(0)])
+            warn_of_trouble(path, work.learner)
+            return blueprint.assemble([*path.absorbed(0), path.model(0)])
         work = next(work for _, work in self.plan.root.walk() if number in work.members)
         sample, model = self.sample, clone(blueprint.estimator)
         weight = (

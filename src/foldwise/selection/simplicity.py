@@ -25,6 +25,7 @@ CAPACITY = {
     "gamma": 1,
     "epsilon": -1,
     "n_estimators": 1,
+    "max_iter": 1,
 }
 """1 where a higher value gives more capacity, and -1 where less. Earlier names count for more."""
 

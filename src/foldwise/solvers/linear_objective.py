@@ -16,7 +16,7 @@ from foldwise.compiled.vector import DOUBLES, padded
 from foldwise.core.arrays import Floats, Matrix, Rows
 from foldwise.core.threads import checkpoint, each, slices
 from foldwise.core.validation import as_matrix
-from foldwise.losses.likelihoods import Loss
+from foldwise.losses.likelihoods import LogLoss
 
 _WIDEST_BLOCK = 3000
 _CALL_OVERHEAD = 5e6
@@ -27,7 +27,7 @@ class LinearObjective(ABC):
     """`y` and `weight` are for `rows`, in order."""
 
     def __init__(
-        self, loss: Loss, X: Matrix, rows: Rows, y: Floats, weight: Floats, origin: Floats, intercept: bool
+        self, loss: LogLoss, X: Matrix, rows: Rows, y: Floats, weight: Floats, origin: Floats, intercept: bool
     ) -> None:
         self.loss, self.X, self.origin, self.intercept = loss, X, origin, intercept
         spare = padded(len(rows), DOUBLES) - len(rows)
@@ -251,7 +251,7 @@ class _Sparse(LinearObjective):
 
 
 def linear_objective(
-    loss: Loss, X: Matrix, rows: Rows, y: Floats, weight: Floats, means: Floats, intercept: bool
+    loss: LogLoss, X: Matrix, rows: Rows, y: Floats, weight: Floats, means: Floats, intercept: bool
 ) -> LinearObjective:
     """With an intercept, columns are measured from their `means`: of sparse ones, only those with no zero."""
     origin = means * intercept

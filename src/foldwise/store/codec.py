@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from foldwise.core.arrays import Array
 from foldwise.core.errors import InputError
 from foldwise.core.learner import Learner, require
+from foldwise.core.part import Part
 from foldwise.learners.kernels.features import NystromFeatures
 from foldwise.learners.trees.tree import Tree
 from foldwise.stats.intervals import Estimate
@@ -34,6 +35,11 @@ def _estimator_named(name: str) -> Any:
     if isinstance(found, type) and issubclass(found, Learner):
         return found
     return next((step for step in _STEPS if step.__name__ == name), None)
+
+
+def _part_named(name: str) -> Any:
+    found = getattr(import_module("foldwise.recipe"), name, None)
+    return found if isinstance(found, type) and issubclass(found, Part) else None
 
 
 def _is_fitted_attribute(name: str) -> bool:
@@ -70,6 +76,8 @@ def encode(value: Any, arrays: list[Array]) -> Any:
     if kind in _RECORDS:
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
         return {"type": kind.__name__, "fields": each_of(fields)}
+    if _part_named(kind.__name__) is kind:
+        return {"type": "Part", "name": kind.__name__, "params": each_of(value.get_params(deep=False))}
     if _estimator_named(kind.__name__) is kind:
         check_is_fitted(value)
         state = {name: one for name, one in vars(value).items() if _is_fitted_attribute(name)}
@@ -108,6 +116,8 @@ def decode(stored: Any, array: Callable[[int], Array]) -> Any:
             return np.fromiter(decode(stored["items"], array), object)
         case "array":
             return array(stored["number"])
+        case "Part":
+            return _part_named(stored["name"])(**each_of(stored["params"]))
         case "Schema":
             return Schema.from_json(stored["schema"])
         case "Pipeline":

@@ -1,0 +1,1 @@
+"""Any model with any cost and any optimizer, and the multilayer perceptrons that are presets of that."""

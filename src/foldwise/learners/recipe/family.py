@@ -1,0 +1,123 @@
+"""The family of recipes: passes over the rows are its path, so one run scores every stopping point."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_random_state
+
+from foldwise.core.arrays import Array, Floats, Matrix, Rows
+from foldwise.core.family import Blocks, Candidate, Data, Family, Path, Response, widened
+from foldwise.core.learner import classes_to_learn, set_aside, training_weights
+from foldwise.core.validation import densify
+from foldwise.learners.recipe.history import History
+from foldwise.learners.recipe.problem import Examples, Problem, recalled, stored
+from foldwise.learners.recipe.responses import respond, scores_of
+from foldwise.losses.likelihoods import Softmax
+from foldwise.losses.loss import Loss
+
+
+def _targets(data: Data, present: Rows, loss: Loss) -> Floats:
+    if data.classes is None:
+        return np.array(data.y.reshape(len(data.y), -1).T, order="C")
+    if isinstance(loss, Softmax):
+        return np.searchsorted(present, data.y)[None].astype(np.float64)
+    return np.asarray(data.y == present[-loss.outputs :, None], np.float64)
+
+
+class RecipePath(Path):
+    def __init__(self, data: Data, rows: Rows, learners: Sequence[Any], earlier: Any = None) -> None:
+        """With an `earlier` estimator, it is one more epoch on top of that."""
+        self.data, self.learners, learner, memory = data, learners, learners[0], recalled(earlier)
+        weight = training_weights(data, rows, getattr(learner, "class_weight", None))
+        rows = rows if weight is None else rows[weight[rows] > 0]
+        self.present = np.arange(data.n_classes)
+        if data.n_classes and earlier is None:
+            self.present = classes_to_learn(data, rows)
+        recipe = learner.recipe(len(self.present) or data.y[0].size)
+        random = check_random_state(memory.seed if memory else learner.random_state)
+        y, validate = _targets(data, self.present, recipe.loss), None
+        recipe.loss.check_targets(y[:, rows])
+        if learner.early_stopping:
+            rows, held = set_aside(data, rows, learner.validation_fraction, random)
+            validate = partial(self._merit, Examples(data.X[held], y[:, held], weight, held))
+        self.problem = Problem(recipe, Examples(data.X, y, weight, rows), random, earlier)
+        wanted = {one.max_iter for one in learners} if earlier is None else {1}
+        self.history = History(wanted, learner.tol, learner.n_iter_no_change, validate)
+        with np.errstate(over="ignore", invalid="ignore"):
+            recipe.optimizer.minimize(self.problem, self.history)
+
+    def _scores(self, X: Matrix, weights: Array) -> Floats:
+        return scores_of(X, *self.problem.layers(weights), self.problem.recipe.model.activation)
+
+    def _merit(self, held: Examples, weights: Array) -> float:
+        scores = self._scores(held.X, weights)
+        return float(self.learners[0].merit(self.problem, scores, held.y, held.shares))
+
+    def predict(self, X: Matrix, response: Response) -> Array:
+        stops = [self.history.stop(learner.max_iter) for learner in self.learners]
+        by_passes = {stop.passes: stop.weights for stop in stops}
+        loss = self.problem.recipe.loss
+        found = {passes: respond(self._scores(X, one), loss, response) for passes, one in by_passes.items()}
+        predicted = np.array([found[stop.passes] for stop in stops])
+        if self.data.classes is None:
+            return predicted
+        if response == "predict":
+            return np.asarray(self.present[predicted])
+        return widened(predicted, self.present, self.data.n_classes, response)
+
+    def trouble(self, index: int) -> str:
+        most, history = self.learners[index].max_iter, self.history
+        if history.stop(most).value > 2 * max(history.values[0], 1) and not history.validate:
+            return f"ended with a higher loss than it began with. {history.cause[:-1]}"
+        if history.converged and len(history.values) <= most:
+            return ""
+        return f"had not converged after {min(most, len(history.values))} passes; raise max_iter"
+
+    def model(self, index: int) -> Any:
+        learner, problem, history = self.learners[index], self.problem, self.history
+        stop, memory = history.stop(learner.max_iter), problem.memory()
+        coefs, intercepts = problem.layers(stop.weights)
+        curve = [value * problem.units.loss for value in history.values[: stop.passes]]
+        scores = history.scores[: stop.passes] or None
+        if stop.passes < len(history.values):
+            memory = memory._replace(moments=[], steps=0)
+        return learner.fitted(
+            self.data,
+            **({} if self.data.classes is None else {"classes_": self.data.classes[self.present]}),
+            coefs_=coefs,
+            intercepts_=intercepts,
+            n_layers_=len(coefs) + 1,
+            n_outputs_=len(intercepts[-1]),
+            n_iter_=stop.passes,
+            t_=stop.passes * len(problem.examples.rows),
+            loss_=curve[-1],
+            loss_curve_=curve,
+            best_loss_=None if scores else min(curve),
+            validation_scores_=scores,
+            best_validation_score_=scores and max(scores),
+            training_state_=stored(memory),
+        )
+
+
+class Recipes(Family[tuple[Data, Blocks]]):
+    shares = "one run per fold for every number of epochs"
+    path_parameters = frozenset({"max_iter"})
+    takes_sparse = True
+    takes_several_targets = True
+
+    def training_matrix(self, X: Any) -> Matrix:
+        X = self.matrix(X)
+        return densify(X) if sparse.issparse(X) and X.shape[0] * X.shape[1] <= 2**17 else X
+
+    def prepare(self, data: Data, blocks: Blocks, candidates: Sequence[Candidate]) -> tuple[Data, Blocks]:
+        return data, blocks
+
+    def solve(
+        self, shared: tuple[Data, Blocks], training: Sequence[int], candidates: Sequence[Candidate]
+    ) -> Path:
+        return RecipePath(
+            shared[0], shared[1].join(training), [candidate.learner for candidate in candidates]
+        )

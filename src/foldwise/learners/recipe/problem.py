@@ -1,0 +1,180 @@
+"""One recipe on one training set, as a function to minimize."""
+
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from foldwise.compiled.moments import NO_WEIGHT
+from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
+from foldwise.learners.recipe.parts import Linear, Model, Penalty
+from foldwise.learners.recipe.scaling import Summary, Units, inverse
+from foldwise.losses.loss import Loss
+from foldwise.solvers import updates
+from foldwise.solvers.batches import Cost
+from foldwise.solvers.network import Network, inputs_of
+
+_BULK = 25
+"""No training value of a network's column is more than five units from its mean."""
+_FEWEST_TO_SCALE = 20
+_ROWS_AT_ONCE = 256
+
+
+class Recipe(NamedTuple):
+    model: Model
+    loss: Loss
+    penalty: Penalty
+    optimizer: Any
+
+
+class Examples(NamedTuple):
+    """`y` is (targets, rows of X), and only `rows`, which all have some weight, are learned from."""
+
+    X: Matrix
+    y: Floats
+    weight: Floats | None
+    rows: Rows
+
+    @property
+    def shares(self) -> Floats:
+        return np.ones(len(self.rows)) if self.weight is None else self.weight[self.rows]
+
+
+class Memory(NamedTuple):
+    """What `partial_fit` goes on from. `moments` holds the optimizer's two sets of matrices, if any."""
+
+    summary: Summary
+    units: Units
+    moments: list[list[Array]]
+    steps: int
+    rate: float
+    seed: int
+
+
+class Problem:
+    """The objective is (mean loss + penalty) / units.loss, over the flat weights of `network`.
+
+    One batch of all rows is summed in float64. Minibatches are float32, whose rounding their noise hides.
+    """
+
+    def __init__(self, recipe: Recipe, examples: Examples, random: Any, earlier: Any = None) -> None:
+        """`earlier` is the estimator, if this is a `partial_fit`."""
+        self.recipe, self.examples, self.random = recipe, examples, random
+        (model, loss, penalty, optimizer), (X, y, weight, rows) = recipe, examples
+        memory = recalled(earlier)
+        self.mass, self.offset = float(examples.shares.sum()), loss.offset(y[:, rows], examples.shares)
+        self.size = min(optimizer.rows_per_step(model, X, rows) or len(rows), len(rows))
+        self.batch_weight = self.mass * self.size / len(rows)
+        self.l1, self.l2 = penalty.strengths(self.batch_weight)
+        self.summary = Summary.of(X, weight, rows)
+        self.summary = memory.summary.joined(self.summary) if memory else self.summary
+        self.units = self._units(memory.units[2:] if memory else self._of_scores(earlier is not None))
+        widths = [X.shape[1], *model.hidden, loss.outputs]
+        shares = NO_WEIGHT if weight is None else read_only(weight)
+        self.network = network = Network(
+            widths,
+            model.activation,
+            inputs_of(X, self.units.origin, self.units.factor),
+            loss,
+            Cost(loss.formula, loss.setting, y, shares, *self.units[2:4], bool(model.fit_intercept)),
+            self.size if optimizer.is_stochastic else min(len(rows), _ROWS_AT_ONCE),
+            np.float64 if self.size == len(rows) else np.float32,
+        )
+        self._penalize(widths)
+        self.steps, self.rate = (memory.steps, memory.rate) if memory else (0, np.inf)
+        start = (
+            memory.units.inward(earlier.coefs_, earlier.intercepts_)
+            if memory
+            else model.start(widths, random)
+        )
+        network.move_to(network.packed(start))
+        for moment, matrices in zip(self._moments, memory.moments if memory else (), strict=False):
+            moment[:] = network.packed(matrices)
+
+    @property
+    def _moments(self) -> list[Array]:
+        return [self.network.parameters.velocity, self.network.parameters.squares]
+
+    def _of_scores(self, is_a_piece: bool) -> tuple[Floats, Floats, float]:
+        """Levels, units and the loss's unit. A first small piece of a stream says too little of them."""
+        loss, y, shares = self.recipe.loss, self.examples.y[:, self.examples.rows], self.examples.shares
+        levels, plain = np.zeros(loss.outputs), (np.ones(loss.outputs), 1.0)
+        if is_a_piece and (loss.for_classes or len(shares) < _FEWEST_TO_SCALE or not np.ptp(y)):
+            return levels, *plain
+        if self.recipe.model.fit_intercept:
+            levels = loss.best_constant(y, shares)
+        return levels, *(plain if loss.for_classes else loss.scales(y, shares, levels))
+
+    def _units(self, of_scores: tuple[Any, ...]) -> Units:
+        model, (_, units, of_loss) = self.recipe.model, of_scores
+        origin = self.summary.origin(sparse.issparse(self.examples.X)) * bool(model.fit_intercept)
+        if isinstance(model, Linear):
+            # This makes the diagonal of the Hessian about one.
+            squares = self.summary.squares(origin, 4 * max(self.batch_weight, self.size))
+            squares += self.l2 * units.max() ** 2 / of_loss
+        else:
+            squares = self.summary.squares(origin, _BULK)
+        return Units(origin, inverse(np.sqrt(squares)), *of_scores)
+
+    def _penalize(self, widths: list[int]) -> None:
+        matrices = [np.vstack([np.ones((a, b)), np.zeros(b)]) for a, b in pairwise(widths)]
+        if isinstance(self.recipe.model, Linear):
+            root = np.sqrt(self.units.loss)
+            matrices[0][:-1] = np.minimum(np.outer(self.units.factor, self.units.units / root), 1e30)
+            self.l1 /= root
+        self.network.parameters.penalized[:] = self.network.packed(matrices)
+
+    def penalty(self, weights: Array) -> float:
+        if not (self.l1 or self.l2):
+            return 0.0
+        sizes = np.abs(weights * self.network.parameters.penalized)
+        return self.l1 * float(sizes.sum()) + (self.l2 and self.l2 * float(sizes @ sizes) / 2)
+
+    def value(self, total: float, weights: Array) -> float:
+        """The objective, from the sum of the rows' losses."""
+        return (total + self.offset) / self.mass / self.units.loss + self.penalty(weights)
+
+    def evaluate(self, weights: Array, rows: Rows | None = None) -> tuple[float, Array]:
+        """The objective, and the gradient of all of it but the L1 penalty, on all rows or a few."""
+        rows, parameters = self.examples.rows if rows is None else rows, self.network.parameters
+        self.network.move_to(weights)
+        parameters.velocity[:] = 0
+        factor = len(self.examples.rows) / len(rows) / self.mass / self.units.loss
+        total = self.network.run(rows, updates.Rule(updates.ADD_UP), factor)
+        pull = self.l2 * parameters.penalized * parameters.penalized * weights
+        return self.value(total, weights), parameters.velocity + pull
+
+    def epoch(self, order: Rows, rule: updates.Rule) -> tuple[float, Array]:
+        """One step for each batch: the objective on the way, and the weights after it or their average."""
+        parameters, steps = self.network.parameters, -(-len(order) // self.size)
+        rule = rule._replace(l1=float(self.l1), l2=float(self.l2))
+        total = self.network.run(order, rule, 1 / self.batch_weight / self.units.loss, self.steps)
+        weights, counted = parameters.weights, steps if self.steps else steps * (steps + 1) / 2
+        self.steps += steps
+        if rule.averages:
+            # What the L1 penalty has set to zero stays so.
+            weights = parameters.sums * (weights != 0) / counted
+            parameters.sums[:] = 0
+        return self.value(total, weights), weights
+
+    def layers(self, weights: Array) -> tuple[list[Floats], list[Floats]]:
+        return self.units.outward(self.network.unpacked(weights))
+
+    def memory(self) -> Memory:
+        used = self._moments[: self.recipe.optimizer.moments]
+        moments = [[one.astype(np.float32) for one in self.network.unpacked(flat)] for flat in used]
+        return Memory(
+            self.summary, self.units, moments, self.steps, self.rate, int(self.random.randint(2**31 - 1))
+        )
+
+
+def stored(memory: Memory) -> dict[str, Any]:
+    """In the plain types that a model file holds."""
+    return memory._asdict() | {"summary": tuple(memory.summary), "units": tuple(memory.units)}
+
+
+def recalled(estimator: Any) -> Memory | None:
+    if (state := getattr(estimator, "training_state_", None)) is None:
+        return None
+    return Memory(**state | {"summary": Summary(*state["summary"]), "units": Units(*state["units"])})
