@@ -1,8 +1,9 @@
 """How often the 95% interval holds the delivered model's true error, and how wide it is beside an oracle's.
 
-Usage: python intervals.py [development|fresh|NAME]... [--repetitions N]
+Usage: python intervals.py [development|fresh|fit|NAME]... [--repetitions N]
 
-The truth is the delivered model's score on 50,000 new rows, or four times that where rows are many. The
+The truth is the delivered model's score on 50,000 new rows, or four times that where rows are many, or
+20,000 for the whole of `fit`. The
 oracle is the narrowest fixed width about the same estimate that covers 95%, and at least 4/n for a rate. The
 method was tuned on the development scenarios alone.
 """
@@ -20,6 +21,12 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
 import foldwise as fw
+from foldwise.core.threads import working
+from foldwise.diagnostics.columns import Columns
+from foldwise.selection.sample import Sample
+from foldwise.selection.schemes import make_scheme
+from foldwise.stats.metrics import find_metric
+from foldwise.study.search import Search
 
 ALPHAS = {"alpha": np.logspace(-2, 4, 13)}
 DEPTHS = {"max_depth": [1, 2, 3, 4, 6, 8], "min_samples_leaf": [1, 10]}
@@ -78,6 +85,19 @@ def grouped(random, rows, size=8, labels=False):
 
 def lognormal(random, rows, spread=0.5):
     return 2 * random.lognormal(0, spread, rows)
+
+
+def skewed(random, rows):
+    X, y = linear(random, rows, 5, signal=1.5)
+    return X, np.exp(y / 3)
+
+
+def whole_fit(X, y, metric, groups):
+    columns, classes = Columns(X, list(map(str, range(X.shape[1]))), {}), 2 * (y.dtype.kind == "i")
+    scheme = make_scheme(5, Sample.of(X, y), groups, y if classes else None)
+    metric = find_metric(metric, "classification" if classes else "regression")
+    with working(1):
+        return Search(y, classes, scheme, metric, "standard", progress=False).run(columns).delivered()
 
 
 def families(*entries):
@@ -203,13 +223,29 @@ FRESH = {
         5000, partial(classes, columns=30), fw.LogisticRegression(), STRENGTHS, "auc"
     ),
 }
-SCENARIOS = DEVELOPMENT | FRESH
+WHOLE_FIT = {
+    f"fit, {name}": Scenario(rows, draw, None, None, metric)
+    for name, rows, draw, metric in [
+        ("curved", 150, curved, "rmse"),
+        ("pure noise", 100, partial(classes, signal=0), "log_loss"),
+        ("labels", 200, partial(classes, bend=2), "accuracy"),
+        ("skewed target", 200, skewed, "rmse"),
+        ("more columns than rows", 60, partial(linear, columns=80, used=4, signal=2), "r2"),
+        ("grouped rows", 240, grouped, "rmse"),
+        ("no nesting", 900, curved, "rmse"),
+        ("no nesting, labels", 900, partial(classes, bend=2), "log_loss"),
+    ]
+}
+"""All of `fit`'s search at the standard effort: the race, the choice and the blend."""
+SCENARIOS = DEVELOPMENT | FRESH | WHOLE_FIT
 
 
 @cache
 def new_rows(name):
     scenario = SCENARIOS[name]
-    return scenario.draw(np.random.default_rng(1), 200_000 if scenario.rows > 1000 else 50_000)[:2]
+    return scenario.draw(
+        np.random.default_rng(1), 200_000 if scenario.rows > 1000 else 20_000 if name in WHOLE_FIT else 50_000
+    )[:2]
 
 
 def repeat(name, repetition):
@@ -220,7 +256,10 @@ def repeat(name, repetition):
         np.random.default_rng([list(SCENARIOS).index(name), repetition, 2]), scenario.rows
     )
     options = {"cv": scenario.cv, "metric": scenario.metric, "groups": groups[0] if groups else None}
-    result = fw.sweep(scenario.estimator, scenario.grid, X, y, n_jobs=1, progress=False, **options)
+    if name in WHOLE_FIT:
+        result = whole_fit(X, y, scenario.metric, options["groups"])
+    else:
+        result = fw.sweep(scenario.estimator, scenario.grid, X, y, n_jobs=1, progress=False, **options)
     if scenario.metric not in ("log_loss", "brier", "auc"):
         return result, SCORES[scenario.metric](new_y, result.model.predict(new_X))
     shares = result.model.predict_proba(new_X)
@@ -248,9 +287,9 @@ def main():
     print("| Scenario | Rows | Metric | Coverage | Width / oracle |\n|---|---|---|---|---|")
     with ProcessPoolExecutor() as pool:
         for which in arguments.which:
-            for name in {"development": DEVELOPMENT, "fresh": FRESH}.get(which, [which]):
+            for name in {"development": DEVELOPMENT, "fresh": FRESH, "fit": WHOLE_FIT}.get(which, [which]):
                 found = list(
-                    pool.map(partial(interval_and_truth, name), range(arguments.repetitions), chunksize=20)
+                    pool.map(partial(interval_and_truth, name), range(arguments.repetitions), chunksize=5)
                 )
                 (coverage, width), scenario = summary(name, found), SCENARIOS[name]
                 print(

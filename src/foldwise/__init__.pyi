@@ -15,6 +15,10 @@ from .diagnostics.residuals import residual_checks as residual_checks
 from .diagnostics.slices import weak_slices as weak_slices
 from .learners.constant import ConstantClassifier as ConstantClassifier
 from .learners.constant import ConstantRegressor as ConstantRegressor
+from .learners.ensembles.boosters import HistGradientBoostingClassifier as HistGradientBoostingClassifier
+from .learners.ensembles.boosters import HistGradientBoostingRegressor as HistGradientBoostingRegressor
+from .learners.ensembles.forests import RandomForestClassifier as RandomForestClassifier
+from .learners.ensembles.forests import RandomForestRegressor as RandomForestRegressor
 from .learners.kernels.estimators import SVC as SVC
 from .learners.kernels.estimators import SVR as SVR
 from .learners.linear.classifier import LogisticRegression as LogisticRegression

@@ -35,6 +35,19 @@ NETWORK_GRID = {
     "early_stopping": [False, True],
     "solver": ["adam", "lbfgs"],
 }
+FOREST_GRID = {
+    "n_estimators": [2, 9],
+    "splitter": ["best", "random"],
+    "max_features": [2],
+    "random_state": [0],
+}
+BOOSTING_GRID = {
+    "max_iter": [2, 40],
+    "early_stopping": [False, True],
+    "min_samples_leaf": [3],
+    "max_features": [0.5],
+    "random_state": [0],
+}
 GRIDS = {
     fw.ConstantRegressor: {"strategy": ["mean", "median"]},
     fw.ConstantClassifier: {},
@@ -55,6 +68,10 @@ GRIDS = {
     fw.RecipeClassifier: {"max_iter": [2, 50], "penalty": [recipe.L2(0.01), recipe.L1(0.01)]},
     fw.MLPRegressor: NETWORK_GRID,
     fw.MLPClassifier: NETWORK_GRID,
+    fw.RandomForestRegressor: FOREST_GRID,
+    fw.RandomForestClassifier: FOREST_GRID | {"smoothing": [0, 1]},
+    fw.HistGradientBoostingRegressor: BOOSTING_GRID,
+    fw.HistGradientBoostingClassifier: BOOSTING_GRID,
     fw.DecisionTreeRegressor: TREE_GRID,
     fw.DecisionTreeClassifier: [
         *TREE_GRID,
@@ -68,7 +85,12 @@ TO_A_TOLERANCE = {
     )
     for kind in ("dense", "sparse")
 }
+COUNTS_ROWS = dict.fromkeys(
+    TO_A_TOLERANCE, "Draws, bins and the size of a leaf count rows, as in scikit-learn."
+)
+ENSEMBLES = [kind for kind in GRIDS if "Forest" in kind.__name__ or "Boosting" in kind.__name__]
 EXPECTED_FAILURES = {
+    **dict.fromkeys(ENSEMBLES, COUNTS_ROWS),
     fw.SVC: TO_A_TOLERANCE,
     fw.SVR: TO_A_TOLERANCE,
     fw.Ridge: {
@@ -131,7 +153,9 @@ def example(model, rng):
     return X, np.digitize(y, [0, 1.5]) if is_classifier(model) else y
 
 
-@pytest.mark.parametrize("kind", [kind for kind in GRIDS if has_fit_parameter(kind, "sample_weight")])
+@pytest.mark.parametrize(
+    "kind", [kind for kind in GRIDS if has_fit_parameter(kind, "sample_weight") and kind not in ENSEMBLES]
+)
 def test_a_weight_of_zero_removes_a_row_and_of_two_repeats_it(kind, rng):
     model = seeded(
         kind,
@@ -143,6 +167,14 @@ def test_a_weight_of_zero_removes_a_row_and_of_two_repeats_it(kind, rng):
     new = rng.normal(size=(200, 4))
     method = "decision_function" if hasattr(model, "decision_function") else "predict"
     np.testing.assert_allclose(getattr(weighted, method)(new), getattr(repeated, method)(new), atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ENSEMBLES)
+def test_a_weight_of_zero_removes_a_row_from_an_ensemble(kind, rng):
+    model, kept = seeded(kind), rng.random(120) < 0.7
+    X, y = example(model, rng)
+    removed = clone(model).fit(X[kept], y[kept], np.ones(kept.sum()))
+    np.testing.assert_allclose(model.fit(X, y, kept).predict(X), removed.predict(X))
 
 
 @pytest.mark.parametrize("kind", GRIDS)

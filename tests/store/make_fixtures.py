@@ -31,6 +31,9 @@ def models(random):
         "penalty": fw.recipe.L1(),
         "optimizer": fw.recipe.SGD(),
     }
+    for kind in ("Classifier", "Regressor"):
+        settings[f"RandomForest{kind}"] = {"n_estimators": 3, "random_state": 0}
+        settings[f"HistGradientBoosting{kind}"] = {"max_iter": 3, "min_samples_leaf": 5}
     for name in fw.__all__:
         if hasattr(getattr(fw, name), "family"):
             model = getattr(fw, name)(**settings.get(name, {}))

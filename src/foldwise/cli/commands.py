@@ -1,8 +1,10 @@
 """The commands and their options."""
 
 import json
+import math
 from dataclasses import asdict
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -74,6 +76,12 @@ def fit(
         Option(metavar="COL=ROLE", help="Read a column as a number, category, date, text or id. Repeatable."),
     ] = None,
     sheet: Sheet = None,
+    effort: Annotated[
+        Literal["quick", "standard", "thorough"], Option(help="A fixed amount of work, so a run repeats.")
+    ] = "standard",
+    budget: Annotated[
+        float | None, Option(metavar="SECONDS", help="Finish within this time, with less work if need be.")
+    ] = None,
     seed: Annotated[int, Option(metavar="N", min=0, help="Of the folds.")] = 0,
     jobs: Annotated[int | None, Option(metavar="N", help="Threads. By default one for each core.")] = None,
     as_json: Json = False,
@@ -85,7 +93,10 @@ def fit(
         raise InputError(f"--out names a folder, but {out} is a file.")
     _keep_safe([file], [out / "model.fw", out / "summary.json"])
     roles = dict(given.rpartition("=")[::2] for given in role or [])
-    study = foldwise.fit_table(
+    if budget is not None and not 0 < budget < math.inf:
+        raise InputError(f"--budget takes a number of seconds above zero. Got {budget:g}.")
+    started, fit_table = monotonic(), foldwise.fit_table
+    study = fit_table(
         file,
         target,
         task=task,
@@ -95,6 +106,9 @@ def fit(
         drop=drop or (),
         roles=roles,
         sheet=sheet,
+        effort=effort,
+        # Loading the libraries and writing the files take some of it.
+        budget=budget and max(0.95 * budget - (monotonic() - started) - 0.7, 0.01),
         seed=seed,
         n_jobs=jobs,
     )

@@ -1,6 +1,7 @@
 """What the commands print. A user's text never acts as markup or as a control sequence."""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -101,7 +102,11 @@ def show_study(study: "Study", file: Path, written: Sequence[Path]) -> None:
 
 def _headline(study: "Study") -> Iterable[tuple[str, str]]:
     direction = "higher" if study.sweep.held_out.metric.greater_is_better else "lower"
-    yield "Best model", str(study.best)
+    members = study.members
+    yield (
+        "Best model",
+        str(study.best) if len(members) == 1 else f"A blend of {len(members)} models, listed below",
+    )
     yield "On new data", f"{study.metric} {_in_words(study.estimate)}; {direction} is better"
     if safer := study.without_leaks:
         flags = " ".join(f"--drop {shlex.quote(column)}" for column in safer.columns)
@@ -117,7 +122,9 @@ def _leaderboard(study: "Study") -> Any:
     from foldwise.stats.intervals import Estimate, figures
 
     board = study.leaderboard()
-    table = Table(f"Best of each kind ({board.height} tried)", "Settings", box=None, pad_edge=False)
+    table = Table(
+        f"Best of each kind ({board.height + len(study.dropped)} tried)", "Settings", box=None, pad_edge=False
+    )
     for heading in (study.metric, "95% interval"):
         table.add_column(heading, justify="right", no_wrap=True)
     for row in board.unique("model", keep="first", maintain_order=True).iter_rows(named=True):
@@ -132,11 +139,24 @@ def _leaderboard(study: "Study") -> Any:
 
 
 def _details(study: "Study") -> Iterable[tuple[str, str]]:
-    if study.simplest != study.best:
-        yield (
-            "Simplest",
-            f"{study.simplest} is the simplest of {len(study.sweep.tied)} that cannot be told from the best",
-        )
+    for place, (choice, weight) in enumerate(study.members if len(study.members) > 1 else ()):
+        yield "" if place else "Blend", f"{weight:.0%} {choice}"
+    yield "Best single", str(study.best_single)
+    tied = len(study.sweep.tied)
+    simplest = "The blend" if study.simplest.model == "Blend" else study.simplest
+    yield (
+        "Simplest",
+        (
+            f"{simplest} is the simplest of {tied} that cannot be told from the best"
+            if tied > 1
+            else f"{simplest} is clearly ahead of all others"
+        ),
+    )
+    reasons: dict[str, Counter[str]] = {}
+    for choice, why in study.dropped:
+        reasons.setdefault(why, Counter())[choice.model] += 1
+    for why, counts in reasons.items():
+        yield "Dropped", f"{', '.join(f'{count} of {model}' for model, count in counts.items())}: {why}"
     importance = study.checks.importance.columns if study.checks.importance else {}
     if leading := [name for name, loss in importance.items() if loss.low > 0][:6]:
         yield "Matters most", ", ".join(leading)

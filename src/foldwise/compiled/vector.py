@@ -23,10 +23,10 @@ SINGLES = BYTES // 4
 
 
 class Vector(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: Any, lanes: int = 0) -> None:
         self.dtype = dtype
-        self.lanes = BYTES * 8 // dtype.bitwidth
-        super().__init__(f"Vector({dtype})")
+        self.lanes = lanes or BYTES * 8 // dtype.bitwidth
+        super().__init__(f"Vector({dtype}, {self.lanes})")
 
 
 @register_model(Vector)
@@ -39,7 +39,7 @@ class _Model(models.PrimitiveModel):  # type: ignore[misc]
 
 def aligned(count: int, dtype: type) -> np.ndarray[Any, Any]:
     """An uninitialized flat array that starts on a cache line, so that no vector straddles two."""
-    raw: np.ndarray[Any, Any] = np.empty(count + 16, dtype)
+    raw: np.ndarray[Any, Any] = np.empty(count + 64, dtype)
     start = -raw.__array_interface__["data"][0] % 64 // raw.itemsize
     return raw[start : start + count]
 
@@ -53,7 +53,7 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> 
     return builder.bitcast(cell, context.get_value_type(Vector(kind.dtype)).as_pointer())
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
+def spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
     """`value` as a vector: itself, or a scalar in every lane."""
     if isinstance(kind, Vector):
         return value
@@ -62,7 +62,7 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -
     return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), vector.lanes)(None))
 
 
-def _call(builder: Any, name: str, returns: Any, *values: Any, **options: Any) -> Any:
+def call_llvm(builder: Any, name: str, returns: Any, *values: Any, **options: Any) -> Any:
     vector = values[-1].type
     suffix = f"v{vector.count}f{64 if isinstance(vector.element, ir.DoubleType) else 32}"
     signature = ir.FunctionType(returns, [value.type for value in values])
@@ -127,7 +127,7 @@ def put(_: Any, array: Any, offset: Any, value: Any) -> Any:
 @intrinsic
 def splat(_: Any, scalar: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _spread(context, builder, values[0], scalar, Vector(scalar))
+        return spread(context, builder, values[0], scalar, Vector(scalar))
 
     return Vector(scalar)(scalar), generate
 
@@ -167,7 +167,7 @@ def _lanewise(
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return build(
-            builder, *(_spread(context, builder, v, k, vector) for v, k in zip(values, kinds, strict=True))
+            builder, *(spread(context, builder, v, k, vector) for v, k in zip(values, kinds, strict=True))
         )
 
     return returns(vector)(*kinds), generate
@@ -191,17 +191,17 @@ def from_bits(builder: Any, bits: Any) -> Any:
 @intrinsic
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c."""
-    return _lanewise(lambda builder, *v: _call(builder, "fmuladd", v[0].type, *v), (a, b, c))
+    return _lanewise(lambda builder, *v: call_llvm(builder, "fmuladd", v[0].type, *v), (a, b, c))
 
 
 @intrinsic
 def magnitude(_: Any, a: Any) -> Any:
-    return _lanewise(lambda builder, a: _call(builder, "fabs", a.type, a), (a,))
+    return _lanewise(lambda builder, a: call_llvm(builder, "fabs", a.type, a), (a,))
 
 
 @intrinsic
 def root(_: Any, a: Any) -> Any:
-    return _lanewise(lambda builder, a: _call(builder, "sqrt", a.type, a), (a,))
+    return _lanewise(lambda builder, a: call_llvm(builder, "sqrt", a.type, a), (a,))
 
 
 @intrinsic
@@ -209,6 +209,14 @@ def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     """`then` in the lanes where a < b, and `otherwise` in the rest."""
     return _lanewise(
         lambda builder, a, b, *v: builder.select(builder.fcmp_ordered("<", a, b), *v), (a, b, then, otherwise)
+    )
+
+
+@intrinsic
+def if_equal(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    return _lanewise(
+        lambda builder, a, b, *v: builder.select(builder.fcmp_ordered("==", a, b), *v),
+        (a, b, then, otherwise),
     )
 
 
@@ -226,7 +234,7 @@ def at_most(_: Any, a: Any, b: Any) -> Any:
 @intrinsic
 def total(_: Any, a: Any) -> Any:
     def build(builder: Any, a: Any) -> Any:
-        return _call(
+        return call_llvm(
             builder, "vector.reduce.fadd", a.type.element, a.type.element(0.0), a, fastmath=("reassoc",)
         )
 
@@ -236,7 +244,7 @@ def total(_: Any, a: Any) -> Any:
 @intrinsic
 def least(_: Any, a: Any) -> Any:
     def build(builder: Any, a: Any) -> Any:
-        return _call(builder, "vector.reduce.fmin", a.type.element, a, fastmath=("nnan",))
+        return call_llvm(builder, "vector.reduce.fmin", a.type.element, a, fastmath=("nnan",))
 
     return _lanewise(build, (a,), lambda vector: vector.dtype)
 

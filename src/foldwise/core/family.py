@@ -26,6 +26,8 @@ class Data:
     weight: Floats | None = None
     classes: Array | None = None
     names: Array | None = None
+    labelled: Array | None = None
+    """Which columns of a frame held categories or text, for the families that take those."""
 
     @property
     def n_classes(self) -> int:
@@ -33,9 +35,14 @@ class Data:
 
 
 def widened(predicted: Array, present: Rows, classes: int, response: Response) -> Array:
-    """Give the classes that are not `present` a probability of zero, or a score of minus infinity."""
+    """Predictions in terms of the `present` classes, in terms of all.
+
+    The others get a probability of zero, or a score of minus infinity.
+    """
     if np.array_equal(present, np.arange(classes)):
         return predicted
+    if response == "predict":
+        return np.asarray(present[predicted])
     if predicted.ndim == 2:
         predicted = np.stack([-predicted, predicted], axis=2)
     if predicted.shape[2] != len(present):
@@ -163,3 +170,18 @@ class Family(ABC, Generic[Shared]):
     def prepare_whole(self, data: Data, candidates: Sequence[Candidate]) -> Shared:
         """`prepare` for one training set, block 0, that holds every row."""
         return self.prepare(data, Blocks([np.arange(len(data.y))]), candidates)
+
+
+class OnRows(Family[tuple[Data, Blocks]]):
+    """A family whose training sets share only the checks on the data."""
+
+    @abstractmethod
+    def path(self, data: Data, rows: Rows, learners: Sequence[Any]) -> Path: ...
+
+    def prepare(self, data: Data, blocks: Blocks, candidates: Sequence[Candidate]) -> tuple[Data, Blocks]:
+        return data, blocks
+
+    def solve(
+        self, shared: tuple[Data, Blocks], training: Sequence[int], candidates: Sequence[Candidate]
+    ) -> Path:
+        return self.path(shared[0], shared[1].join(training), [candidate.learner for candidate in candidates])

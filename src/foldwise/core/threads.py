@@ -1,8 +1,10 @@
 """Our one thread pool: parallel loops that nest, keep BLAS on one thread, and stop on Ctrl-C."""
 
 import itertools
+import math
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -24,6 +26,7 @@ Result = TypeVar("Result")
 class _Work(NamedTuple):
     threads: int
     stop: threading.Event
+    deadline: float = math.inf
 
 
 _work: ContextVar[_Work | None] = ContextVar("foldwise_work", default=None)
@@ -89,7 +92,7 @@ def thread_count(n_jobs: int | None = None) -> int:
 def working(n_jobs: int | None = None) -> Iterator[None]:
     """Mark a piece of work. If it ends by an error or Ctrl-C, its threads stop at their next checkpoint."""
     outer = _work.get()
-    work = _Work(thread_count(n_jobs), outer.stop if outer else threading.Event())
+    work = (outer or _Work(0, threading.Event()))._replace(threads=thread_count(n_jobs))
     token = _work.set(work)
     try:
         with _one_blas_thread:
@@ -100,10 +103,21 @@ def working(n_jobs: int | None = None) -> Iterator[None]:
         _work.reset(token)
 
 
+@contextmanager
+def until(deadline: float) -> Iterator[None]:
+    """Work that raises CancelledError at its first checkpoint after a time, by `time.monotonic`."""
+    with working():
+        work = _work.get()
+        assert work is not None
+        _work.set(work._replace(deadline=min(work.deadline, deadline)))
+        checkpoint()
+        yield
+
+
 def checkpoint() -> None:
     """Call between slices of long work: raises in a worker whose caller has given up."""
     work = _work.get()
-    if work and work.stop.is_set():
+    if work and (work.stop.is_set() or time.monotonic() > work.deadline):
         raise CancelledError
 
 

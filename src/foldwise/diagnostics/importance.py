@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import narwhals as nw
@@ -13,8 +14,11 @@ from foldwise.core.errors import InputError
 from foldwise.core.threads import checkpoint
 from foldwise.diagnostics.columns import columns_of
 from foldwise.plotting.figures import bars
+from foldwise.selection.folds import Split
+from foldwise.selection.held_out import HeldOut
 from foldwise.selection.result import SweepResult
 from foldwise.selection.sample import take
+from foldwise.selection.setting import Setting
 from foldwise.selection.tasks import Trial
 from foldwise.stats.intervals import Difference, Scored, difference
 
@@ -42,23 +46,37 @@ def permutation_importance(
 ) -> Importance:
     """The winner is fitted again in each fold, and scored on about `rows` held-out rows in all."""
     rules.whole(2).check("permutation_importance", "rows", rows)
-    setting, held = result.setting.with_candidates([result.plan.blueprints[result.best]]), result.held_out
-    (metric, truth, X), splits = (setting.metric, setting.truth, setting.sample.X), held.scheme.splits
+    setting = result.setting.with_candidates([result.plan.blueprints[result.best]])
+    return importance_of(setting, result.held_out, result.plan.scheme.splits, rows, seed, names)
+
+
+def importance_of(
+    setting: Setting, held: HeldOut, splits: Sequence[Split], rows: int, seed: int, names: Sequence[str]
+) -> Importance:
+    """Of a setting's one candidate. `splits` has the test rows of the first of `held`'s folds."""
+    metric, truth, X = setting.metric, setting.truth, setting.sample.X
     names = names or columns_of(take(X, np.arange(1))).names
 
     def judge(trial: Trial) -> tuple[Rows, Floats]:
         random, model = np.random.default_rng([seed, trial.split]), trial.model(0)
         places = np.sort(random.permutation(len(trial.rows))[: -(-rows // len(splits))])
         some = trial.rows[places]
-        given, donors, terms = take(X, some), take(X, random.choice(len(setting.sample), len(some))), []
-        for column in [None, *range(len(names))]:
+        given, donors = take(X, some), take(X, random.choice(len(setting.sample), len(some)))
+        tables = (
+            given if column is None else _swapped(given, donors, column)
+            for column in [None, *range(len(names))]
+        )
+        if isinstance(X, np.ndarray):
+            # A call costs a model as much as hundreds of rows do.
+            together = max(2**20 // given.size, 1)
+            tables = (np.vstack([first, *islice(rest, together - 1)]) for rest in [tables] for first in rest)
+        terms = []
+        for table in tables:
             checkpoint()
-            terms.append(
-                truth.predictions_of(
-                    model, metric, given if column is None else _swapped(given, donors, column)
-                )[0]
-            )
-        return held.starts[trial.split] + places, np.array(terms)
+            terms.append(truth.predictions_of(model, metric, table)[0])
+        return held.starts[trial.split] + places, np.concatenate(terms).reshape(
+            -1, len(some), *terms[0].shape[1:]
+        )
 
     verdicts = [verdict for report in setting.judged(splits, judge) for verdict in report.verdicts]
     entries = np.concatenate([places for places, _ in verdicts])

@@ -8,7 +8,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
-from foldwise.core.family import Blocks, Candidate, Data, Family, Path, Response
+from foldwise.core.family import Data, OnRows, Path, Response
 from foldwise.core.learner import Learner, classes_in, require_array, training_weights
 from foldwise.core.rules import Rule
 
@@ -38,17 +38,12 @@ class _ConstantPath(Path):
         )
 
 
-class _Constants(Family[tuple[Data, Blocks]]):
+class _Constants(OnRows):
     shares = "the checks on the data"
     takes_missing = True
 
-    def prepare(self, data: Data, blocks: Blocks, candidates: Sequence[Candidate]) -> tuple[Data, Blocks]:
-        return data, blocks
-
-    def solve(
-        self, shared: tuple[Data, Blocks], training: Sequence[int], candidates: Sequence[Candidate]
-    ) -> Path:
-        return _ConstantPath(shared[0], shared[1].join(training), candidates[0].learner)
+    def path(self, data: Data, rows: Rows, learners: Sequence[Any]) -> Path:
+        return _ConstantPath(data, rows, learners[0])
 
 
 class ConstantRegressor(RegressorMixin, Learner):  # type: ignore[misc]

@@ -27,8 +27,14 @@ def chosen(held: HeldOut, rule: Rule = best_of) -> Scored:
     return nested._replace(handicap=max(nested.risk - _by_parts(held, rule).risk, 0.0))
 
 
+def parts_of(held: HeldOut, count: int) -> Rows:
+    """Each entry's part, of up to `count` that hold whole clusters."""
+    clusters = np.unique(held.clusters, return_inverse=True)[1]
+    return np.asarray((np.random.default_rng(0).permutation(clusters.max() + 1) % count)[clusters])
+
+
 def _by_parts(held: HeldOut, rule: Rule) -> Scored:
-    parts = (np.random.default_rng(0).permutation(held.clusters.max() + 1) % _PARTS)[held.clusters]
+    parts = parts_of(held, _PARTS)
     others = 1 - np.eye(parts.max() + 1)
     risks = _sums_by(held, parts) @ others / np.maximum(np.bincount(parts, held.weight) @ others, 1e-300)
     return _with_choices(held, rule(risks)[parts], rule)

@@ -124,6 +124,14 @@ def arrange(blueprints: Sequence[Blueprint], sample: Sample) -> Stage:
 def _keys(family: Family[Any], candidate: Candidate) -> tuple[Hashable, Hashable]:
     learner = candidate.learner
     names = getattr(learner, "rules", None) or learner.get_params(deep=False)
-    prepared = tuple(key_of(getattr(learner, name)) for name in names if name in family.prepared_parameters)
-    solved = tuple(key_of(getattr(learner, name)) for name in names if name not in family.path_parameters)
+    keys = {name: _keys_of_setting(getattr(learner, name)) for name in names}
+    prepared = tuple(key for name, (key, _) in keys.items() if name in family.prepared_parameters)
+    solved = tuple(key for name, (_, key) in keys.items() if name not in family.path_parameters)
     return (learner.__class__, family.absorbed_key(candidate.absorbed), prepared), solved
+
+
+def _keys_of_setting(value: Any) -> tuple[Hashable, Hashable]:
+    """A learner inside another shares what it would alone."""
+    if isinstance(family := vars(type(value)).get("family"), Family):
+        return _keys(family, Candidate(value))
+    return key_of(value), key_of(value)

@@ -13,7 +13,7 @@ from sklearn.base import clone
 from foldwise.core.arrays import Array, Rows
 from foldwise.core.errors import InputError
 from foldwise.core.family import Path, Response, widened
-from foldwise.core.threads import each
+from foldwise.core.threads import checkpoint, each
 from foldwise.selection.blueprints import Blueprint
 from foldwise.selection.folds import Split
 from foldwise.selection.sample import Sample, guarded, take
@@ -46,8 +46,6 @@ class Trial:
         if classes is None or own is None or own is classes or np.array_equal(own, classes):
             return predicted
         positions = np.searchsorted(classes, own)
-        if response == "predict":
-            return np.asarray(positions[predicted])
         return widened(predicted, positions, len(classes), response)
 
     def model(self, index: int) -> Any:
@@ -101,7 +99,7 @@ class Job:
         try:
             return [self._try(preparation, lambda: shared, blocks, path, number, parts, ())]
         except Exception as error:
-            if len(path) == 1:
+            if len(path) == 1 or isinstance(error, CancelledError):
                 return self._failed(number, path, error)
         # One candidate's failure must not take the others with it.
         return [
@@ -173,7 +171,7 @@ class Job:
             try:
                 reports.append(self._try(preparation, prepare, [0], path, number, parts, before))
             except Exception as error:
-                if len(members) == 1:
+                if len(members) == 1 or isinstance(error, CancelledError):
                     return self._failed(number, path, error)
                 for one in path:
                     reports += self._prepare_and_solve(preparation, [[one]], training, parts, number, before)
@@ -189,6 +187,7 @@ class Job:
         parts: list[_Part],
         before: tuple[Any, ...],
     ) -> Report:
+        checkpoint()
         started, family = time.perf_counter(), preparation.family
         path = family.solve(prepare(), blocks, preparation.candidates(members))
         fitted, blueprints = time.perf_counter(), [self.blueprints[member] for member in members]

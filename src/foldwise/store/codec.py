@@ -15,17 +15,22 @@ from foldwise.core.arrays import Array
 from foldwise.core.errors import InputError
 from foldwise.core.learner import Learner, require
 from foldwise.core.part import Part
+from foldwise.learners.blend import Blend
+from foldwise.learners.ensembles.ensemble import Ensemble
 from foldwise.learners.kernels.features import NystromFeatures
+from foldwise.learners.logged import LogTarget
 from foldwise.learners.trees.tree import Tree
 from foldwise.stats.intervals import Estimate
 from foldwise.tables.encoder import Encoder
 from foldwise.tables.model import Margin, TableModel
 from foldwise.tables.schema import Schema
+from foldwise.tables.shapes import Bends, NormalScores, TargetOrder
 
-_RECORDS: list[Any] = [Estimate, Margin, TableModel, Tree]
+_RECORDS: list[Any] = [Ensemble, Estimate, Margin, TableModel, Tree]
 # Of scikit-learn's, only steps whose whole state is documented attributes, which later versions will keep.
 _SCALERS = [MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler]
-_STEPS = [Encoder, NystromFeatures, PolynomialFeatures, *_SCALERS]
+_STEPS = [Bends, Encoder, NormalScores, NystromFeatures, PolynomialFeatures, TargetOrder, *_SCALERS]
+_WRAPPERS = [Blend, LogTarget]
 _WIDEST_TERMS = 10**7
 
 
@@ -34,7 +39,7 @@ def _estimator_named(name: str) -> Any:
     found = getattr(package, name) if name in package.__all__ else None
     if isinstance(found, type) and issubclass(found, Learner):
         return found
-    return next((step for step in _STEPS if step.__name__ == name), None)
+    return next((step for step in (*_STEPS, *_WRAPPERS) if step.__name__ == name), None)
 
 
 def _part_named(name: str) -> Any:
@@ -46,11 +51,14 @@ def _is_fitted_attribute(name: str) -> bool:
     return name.endswith("_") and not name.startswith("_")
 
 
-def encode(value: Any, arrays: list[Array]) -> Any:
-    """A JSON value. Arrays are appended to `arrays`, and named by their place in it."""
+def encode(value: Any, arrays: list[Array], is_setting: bool = False) -> Any:
+    """A JSON value. Arrays are appended to `arrays`, and named by their place in it.
 
-    def each_of(values: dict[str, Any]) -> dict[str, Any]:
-        return {name: encode(one, arrays) for name, one in values.items()}
+    An estimator that is another's setting is stored unfitted.
+    """
+
+    def each_of(values: dict[str, Any], are_settings: bool = False) -> dict[str, Any]:
+        return {name: encode(one, arrays, are_settings) for name, one in values.items()}
 
     kind = type(value)
     if isinstance(value, np.generic) and value.dtype.kind in "biufU":
@@ -60,7 +68,7 @@ def encode(value: Any, arrays: list[Array]) -> Any:
     if value is None or kind in (bool, int, float, str):
         return value
     if kind is list:
-        return [encode(item, arrays) for item in value]
+        return [encode(item, arrays, is_setting) for item in value]
     if kind in (tuple, range, dict):
         items = [list(pair) for pair in value.items()] if kind is dict else list(value)
         return {"type": "dict" if kind is dict else "tuple", "items": encode(items, arrays)}
@@ -72,20 +80,19 @@ def encode(value: Any, arrays: list[Array]) -> Any:
     if kind is Schema:
         return {"type": "Schema", "schema": value.to_json()}
     if kind is Pipeline:
-        return {"type": "Pipeline", "steps": encode([list(step) for step in value.steps], arrays)}
+        return {"type": "Pipeline", "steps": encode([list(step) for step in value.steps], arrays, is_setting)}
     if kind in _RECORDS:
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
         return {"type": kind.__name__, "fields": each_of(fields)}
     if _part_named(kind.__name__) is kind:
         return {"type": "Part", "name": kind.__name__, "params": each_of(value.get_params(deep=False))}
     if _estimator_named(kind.__name__) is kind:
+        blank = {"type": kind.__name__, "params": each_of(value.get_params(deep=False), are_settings=True)}
+        if is_setting:
+            return blank
         check_is_fitted(value)
         state = {name: one for name, one in vars(value).items() if _is_fitted_attribute(name)}
-        return {
-            "type": kind.__name__,
-            "params": each_of(value.get_params(deep=False)),
-            "state": each_of(state),
-        }
+        return blank | {"state": each_of(state)}
     way_out = (
         "Save its best_estimator_." if hasattr(value, "best_estimator_") else "Use pickle for such models."
     )
@@ -95,14 +102,14 @@ def encode(value: Any, arrays: list[Array]) -> Any:
     )
 
 
-def decode(stored: Any, array: Callable[[int], Array]) -> Any:
+def decode(stored: Any, array: Callable[[int], Array], is_setting: bool = False) -> Any:
     """The inverse of `encode`. It checks what it builds, and raises on anything that does not fit."""
 
-    def each_of(values: dict[str, Any]) -> dict[str, Any]:
-        return {name: decode(one, array) for name, one in values.items()}
+    def each_of(values: dict[str, Any], are_settings: bool = False) -> dict[str, Any]:
+        return {name: decode(one, array, are_settings) for name, one in values.items()}
 
     if isinstance(stored, list):
-        return [decode(item, array) for item in stored]
+        return [decode(item, array, is_setting) for item in stored]
     if not isinstance(stored, dict):
         return stored
     match stored["type"]:
@@ -121,7 +128,7 @@ def decode(stored: Any, array: Callable[[int], Array]) -> Any:
         case "Schema":
             return Schema.from_json(stored["schema"])
         case "Pipeline":
-            return Pipeline([(name, step) for name, step in decode(stored["steps"], array)])
+            return Pipeline([(name, step) for name, step in decode(stored["steps"], array, is_setting)])
     for kind in _RECORDS:
         if kind.__name__ == stored["type"]:
             record = kind(**each_of(stored["fields"]))
@@ -129,7 +136,8 @@ def decode(stored: Any, array: Callable[[int], Array]) -> Any:
             return record
     kind = _estimator_named(stored["type"])
     require(kind is not None, f"it holds a {stored['type']!r}, which this version of foldwise does not know")
-    return _restored(kind(**each_of(stored["params"])), each_of(stored["state"]))
+    blank = kind(**each_of(stored["params"], are_settings=True))
+    return blank if is_setting else _restored(blank, each_of(stored["state"]))
 
 
 def _restored(estimator: Any, state: dict[str, Any]) -> Any:

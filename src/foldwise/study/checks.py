@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from foldwise.diagnostics.calibration import Calibration, calibration
 from foldwise.diagnostics.columns import Columns
-from foldwise.diagnostics.importance import Importance, permutation_importance
+from foldwise.diagnostics.importance import Importance, importance_of
 from foldwise.diagnostics.residuals import Check, residual_checks
 from foldwise.selection.result import SweepResult
+from foldwise.selection.setting import Setting
 
-_MOST_COLUMNS, _MOST_SHUFFLED_CELLS = 500, 60_000
+_MOST_COLUMNS, _MOST_SHUFFLED_CELLS, _MOST_ROWS = 500, 60_000, 100_000
 
 
 @dataclass(frozen=True)
@@ -21,12 +22,18 @@ class Checks:
     residuals: list[Check]
 
 
-def checks_of(result: SweepResult, columns: Columns) -> Checks:
+def checks_of(result: SweepResult, columns: Columns, single: Setting) -> Checks:
+    """Importance is that of `single`'s one candidate, on its folds."""
     importance, width = None, len(columns.names)
     if width <= _MOST_COLUMNS:
+        trainings = (split.training(len(columns.matrix)) for split in single.plan.scheme.splits)
+        splits = [
+            split._replace(train=train[:: len(train) // _MOST_ROWS + 1]) if len(train) > _MOST_ROWS else split
+            for split, train in zip(single.plan.scheme.splits, trainings, strict=True)
+        ]
         with suppress(ValueError):
-            importance = permutation_importance(
-                result, rows=max(_MOST_SHUFFLED_CELLS // width, 250), names=columns.names
+            importance = importance_of(
+                single, result.held_out, splits, max(_MOST_SHUFFLED_CELLS // width, 250), 0, columns.names
             )
     return Checks(
         importance,

@@ -13,7 +13,7 @@ from sklearn.base import clone
 from foldwise.core.arrays import Rows
 from foldwise.core.errors import InputError, ParameterError
 from foldwise.diagnostics.columns import Columns, columns_of
-from foldwise.diagnostics.learning import LearningCurve, learning_curve_of
+from foldwise.diagnostics.learning import SHARES, LearningCurve, learning_curve_of
 from foldwise.diagnostics.residuals import residual_pattern
 from foldwise.diagnostics.slices import Slice, weak_slices
 from foldwise.diagnostics.variations import variations
@@ -27,8 +27,9 @@ from foldwise.selection.sweeping import cross_validated
 from foldwise.stats.intervals import Scored, above_zero, risk_difference
 from foldwise.stats.metrics import find_metric
 from foldwise.study import findings
+from foldwise.study.choices import choice_of
 from foldwise.study.findings import Finding, shown
-from foldwise.study.portfolio import Portfolio, choice_of
+from foldwise.study.portfolio import Portfolio, constant_pipeline
 
 _FEWEST_DRAWS = 30
 _WORTHWHILE = 0.03
@@ -70,6 +71,8 @@ class Examination:
     columns: Columns | None
     row_numbers: Rows
     tries_others: bool
+    curve_of: tuple[Setting, Sequence[float]] | None = None
+    """The candidates and sizes for the learning curve, if not all of the winner's kind."""
 
     def __post_init__(self) -> None:
         self.setting, self.held, self.own = self.result.setting, self.result.held_out, self.result.procedure
@@ -111,15 +114,16 @@ class Examination:
                 len(worst), share, self.row_numbers[worst].tolist(), self.metric.loss_name
             )
 
-    @cached_property
-    def _portfolio(self) -> Portfolio:
-        columns = self.columns or Columns(np.zeros((len(self.truth.y), 1)), ["x"], {})
-        classes = 0 if self.truth.classes is None else len(self.truth.classes)
-        return Portfolio(columns, self.truth.y, classes, self.metric.name, self.held.scheme)
+    @property
+    def _classes(self) -> int:
+        return 0 if self.truth.classes is None else len(self.truth.classes)
 
     def _on_columns(self, estimator: Any, grid: Any) -> Setting:
         """Other learners, on the same rows and folds."""
-        sample = replace(self.setting.sample, X=self._portfolio.columns.matrix)
+        sample = replace(
+            self.setting.sample,
+            X=self.columns.matrix if grid and self.columns else np.zeros((len(self.truth.y), 1)),
+        )
         metric = (
             find_metric("auc", "classification")
             if self.metric.response == "decision_function"
@@ -139,7 +143,9 @@ class Examination:
     def _rival(self) -> _Alternative | None:
         if not self.tries_others or self.columns is None:
             return None
-        scored, params = self._tried(self._on_columns(self._portfolio.pipeline, self._portfolio.grid()))
+        portfolio = Portfolio(self.columns, self.truth.y, self._classes, self.metric.name, self.held.scheme)
+        grid = [entry.grid for entry in portfolio.chosen(portfolio.size.allowance("quick") / 5)[0]]
+        scored, params = self._tried(self._on_columns(portfolio.pipeline, grid))
         return _Alternative(scored, f"foldwise's {choice_of(params)}")
 
     def _variation(self, direction: int) -> _Alternative | None:
@@ -159,7 +165,7 @@ class Examination:
 
     @cached_property
     def _baseline(self) -> Scored:
-        return self._tried(self._on_columns(self._portfolio.pipeline, {}))[0]
+        return self._tried(self._on_columns(constant_pipeline(self._classes, self.metric.name), {}))[0]
 
     def _no_signal(self) -> Finding | None:
         baseline = self._baseline
@@ -231,7 +237,7 @@ class Examination:
         winner = self.result.plan.blueprints[self.result.best]
         alike = [one for one in self.result.plan.blueprints if kind(one.steps) == kind(winner.steps)]
         with suppress(ValueError):
-            return learning_curve_of(self.setting.with_candidates(alike))
+            return learning_curve_of(*self.curve_of or (self.setting.with_candidates(alike), SHARES))
         return None
 
     @cached_property

@@ -1,30 +1,34 @@
 """`fit_table`: from a file or frame to a model, an estimate and findings."""
 
+import math
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
+from sklearn.exceptions import ConvergenceWarning
 
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import InputError
-from foldwise.core.threads import working
+from foldwise.core.threads import until, working
 from foldwise.diagnostics.columns import Columns
+from foldwise.diagnostics.learning import SHARES
 from foldwise.selection.folds import Folds, TimeFolds
 from foldwise.selection.result import SweepResult
 from foldwise.selection.sample import Sample
 from foldwise.selection.schemes import Scheme, make_scheme
-from foldwise.selection.sweeping import sweep
-from foldwise.stats.metrics import Metric, allowing_unseen, find_metric
-from foldwise.study.checks import checks_of
-from foldwise.study.diagnosis import Examination
+from foldwise.stats.metrics import find_metric
+from foldwise.study.checks import Checks, checks_of
+from foldwise.study.diagnosis import Diagnosis, Examination
+from foldwise.study.effort import EFFORTS, Clock
 from foldwise.study.findings import Finding, WithoutLeaks
 from foldwise.study.margins import margin_for
-from foldwise.study.portfolio import Portfolio
 from foldwise.study.result import Study
+from foldwise.study.search import Outcome, Search
 from foldwise.tables.leaks import find_leaks
 from foldwise.tables.model import TableModel
 from foldwise.tables.read import Table, read_table
@@ -34,7 +38,7 @@ from foldwise.tables.structure import Structure, find_structure
 from foldwise.tables.table import counted
 
 FEWEST_ROWS = 10
-_FOLDS = 5
+_FOLDS, _HELD_OUT_ROWS, _EXAMINED_ROWS = 5, 50_000, 4000
 _LARGEST_TARGET = 1e60
 
 
@@ -49,6 +53,8 @@ def fit_table(
     drop: Iterable[str] = (),
     roles: Mapping[str, str] | None = None,
     sheet: str | int | None = None,
+    effort: str = "standard",
+    budget: float | None = None,
     seed: int = 0,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -65,11 +71,16 @@ def fit_table(
         drop: Columns to leave out.
         roles: How to read some columns, such as {"zip": "category"}.
         sheet: Of a workbook, by name or number from 1.
+        effort: "quick", "standard" or "thorough": a fixed amount of work, so the result is repeatable.
+        budget: Seconds within which to finish, with less than the effort if need be.
         seed: Of the folds.
         n_jobs: Threads to use. The default is one for each core.
         progress: Whether to show a bar on standard error. The default is to, on a terminal.
     """
     rules.whole(0).check("fit", "seed", seed)
+    rules.one_of(*EFFORTS).check("fit", "effort", effort)
+    (rules.NONE | rules.POSITIVE).check("fit", "budget", budget)
+    clock = Clock(budget)
     table = read_table(source, sheet=sheet)
     _check_enough(table.frame.height, table, "")
     schema = decide_schema(table, target, task=task, drop=drop, roles=roles)
@@ -86,27 +97,37 @@ def fit_table(
     structure = find_structure(table, schema, group=group, time=time)
     if structure.kind == "grouped" and structure.column:
         schema = _without(schema, [structure.column], table)
-    columns, y = (
-        _columns(schema, table, rows),
-        labels[rows] if schema.classes is None else labels[rows].astype(np.intp),
+    leaks = [Finding("leak", leak.columns, leak.message) for leak in find_leaks(table, schema)]
+    leaking, notes = (
+        tuple(dict.fromkeys(column for leak in leaks for column in leak.columns)),
+        [*table.notes, *schema.notes],
     )
-    X, classes = columns.matrix, len(schema.classes or ())
+    classes = len(schema.classes or ())
 
-    with working(n_jobs):
-        search = _Search(y, classes, _scheme(X, y, schema, structure, rows, seed), measure, progress)
-        found, notes = search.run(columns)
-        leaks = [Finding("leak", leak.columns, leak.message) for leak in find_leaks(table, schema)]
-        without_leaks = None
-        if leaking := tuple(dict.fromkeys(column for leak in leaks for column in leak.columns)):
-            without_leaks = WithoutLeaks(
-                leaking, search.run(_columns(schema.without(leaking), table, rows))[0].generalization
-            )
-        margin = (
-            None if classes else margin_for(X, labels[rows], found.predictions(), columns.categorical, seed)
-        )
-        diagnosis = Examination(found, columns, rows + 1, tries_others=False).diagnosis()
-        checks = checks_of(found, columns)
+    with working(n_jobs), warnings.catch_warnings():
+        # The leaderboard marks these.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        if len(rows) > (
+            most := clock.most_rows(len(schema.features) * max(classes - 1, 1) * (1 + bool(leaks)))
+        ):
+            notes.append(f"The budget allowed only {most:,} of the {len(rows):,} rows.")
+            rows = _fewer(rows, int(most), structure, seed)
+        columns, y = _columns(schema, table, rows), labels[rows].astype(np.intp if classes else float)
+        X, without_leaks = columns.matrix, None
+        search = Search(y, classes, _scheme(X, y, schema, structure, rows, seed), measure, effort, progress)
+        if leaking:
+            safer = search.run(_columns(schema.without(leaking), table, rows), clock.after(0.35))
+            without_leaks = WithoutLeaks(leaking, safer.estimate)
+        outcome = search.run(columns, clock.after(0.65))
+        found = outcome.delivered()
+        margin = None if classes else margin_for(X, y, found.predictions(), columns.categorical, seed)
+        examined = _examined(outcome, found, columns, rows + 1, clock.after(0.9))
 
+    diagnosis, checks = examined or (Diagnosis([], math.nan, None, []), Checks(None, None, []))
+    if outcome.left_out:
+        limit = f"effort {effort}" + ("" if budget is None else " and this budget")
+        notes.append(f"At {limit}, there was no time for {', '.join(outcome.left_out)}.")
+    notes += ["The budget left no time for the diagnosis."] * (examined is None)
     # Advice on a model that may be reading the answer would only distract from that.
     advice = [one for one in diagnosis.findings if not leaks or one.kind == "few_rows"]
     ranges = np.column_stack([np.fmin.reduce(X), np.fmax.reduce(X)])
@@ -130,8 +151,12 @@ def fit_table(
         without_leaks,
         diagnosis,
         checks,
-        [*table.notes, *schema.notes, *notes],
+        notes,
         seed,
+        effort,
+        outcome.best_single,
+        {number: float(outcome.weights[number]) for number in outcome.members},
+        outcome.dropped,
     )
 
 
@@ -173,36 +198,36 @@ def _scheme(X: Floats, y: Array, schema: Schema, structure: Structure, rows: Row
         cv = TimeFolds(max(min(_FOLDS, distinct - 1), 1), keys)
     else:
         groups = keys
-    return make_scheme(cv, Sample.of(X, y), groups, None if schema.classes is None else y)
+    scheme = make_scheme(cv, Sample.of(X, y), groups, None if schema.classes is None else y)
+    # A large table needs only some of its folds.
+    enough = max(math.ceil(_HELD_OUT_ROWS * len(scheme) / distinct), 3 * (structure.kind == "time"))
+    return replace(scheme, listed=scheme.splits[-enough:])
 
 
-@dataclass(frozen=True)
-class _Search:
-    """Sweeps the portfolio on the same rows and folds, whichever columns it is given."""
+def _fewer(rows: Rows, count: int, structure: Structure, seed: int) -> Rows:
+    """The latest rows in time order, and otherwise a random few."""
+    if structure.kind == "time" and structure.keys is not None:
+        return np.sort(rows[np.argsort(structure.keys[rows], kind="stable")[-count:]])
+    return np.sort(np.random.default_rng(seed).choice(rows, count, replace=False))
 
-    y: Array
-    classes: int
-    scheme: Scheme
-    metric: Metric
-    progress: bool | None
 
-    def run(self, columns: Columns) -> tuple[SweepResult, list[str]]:
-        portfolio = Portfolio(columns, self.y, self.classes, self.metric.name, self.scheme)
-        metric = allowing_unseen(self.metric, 1 / len(self.y))
-        with warnings.catch_warnings():
-            # The leaderboard marks these.
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            warnings.simplefilter("ignore", FitFailedWarning)
-            found = sweep(
-                portfolio.pipeline,
-                portfolio.grid(),
-                columns.matrix,
-                self.y,
-                cv=self.scheme,
-                metric=metric,
-                progress=self.progress,
-            )
-        return found, portfolio.notes
+def _examined(
+    outcome: Outcome, found: SweepResult, columns: Columns, row_numbers: Rows, deadline: float
+) -> tuple[Diagnosis, Checks] | None:
+    """Experiments that refit use the best single model, and no more folds than they need."""
+    setting, scheme, single = outcome.setting, found.plan.scheme, outcome.best_single
+    if scheme.kind not in ("grouped", "time"):
+        enough = math.ceil(_EXAMINED_ROWS / len(scheme.splits[0].tests[0]))
+        setting = replace(
+            setting, plan=replace(setting.plan, scheme=replace(scheme, listed=scheme.splits[:enough]))
+        )
+    blueprints, [alike] = setting.plan.blueprints, (group for group in outcome.groups if single in group)
+    curve = setting.with_candidates([blueprints[number] for number in alike])
+    sizes = SHARES if scheme.rows < _HELD_OUT_ROWS else [share / 3 for share in SHARES]
+    with suppress(CancelledError), until(deadline):
+        diagnosis = Examination(found, columns, row_numbers, False, (curve, sizes)).diagnosis()
+        return diagnosis, checks_of(found, columns, setting.with_candidates([blueprints[single]]))
+    return None
 
 
 def _fold_findings(structure: Structure, scheme: Scheme) -> list[Finding]:

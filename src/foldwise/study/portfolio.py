@@ -1,9 +1,7 @@
-"""The candidates that `fit` tries on a table, and their names."""
+"""The candidates that `fit` tries on a table: as many of the most promising as its effort allows."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,173 +11,286 @@ from sklearn.preprocessing import PolynomialFeatures
 from foldwise.core.arrays import Array
 from foldwise.diagnostics.columns import Columns
 from foldwise.learners.constant import ConstantClassifier, ConstantRegressor
+from foldwise.learners.ensembles.boosters import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from foldwise.learners.ensembles.forests import RandomForestClassifier, RandomForestRegressor
 from foldwise.learners.kernels.estimators import SVC, SVR
 from foldwise.learners.kernels.features import NystromFeatures
 from foldwise.learners.linear.classifier import LogisticRegression
 from foldwise.learners.linear.estimators import Lasso, Ridge
+from foldwise.learners.logged import LogTarget
 from foldwise.learners.neighbours.estimators import KNeighborsClassifier, KNeighborsRegressor
+from foldwise.learners.recipe.estimators import RecipeClassifier, RecipeRegressor
+from foldwise.learners.recipe.optimizers import Adam
+from foldwise.learners.recipe.parts import L2, Multilayer
 from foldwise.learners.trees.estimators import DecisionTreeClassifier, DecisionTreeRegressor
+from foldwise.losses.distances import Absolute
 from foldwise.selection.schemes import Scheme
+from foldwise.study.effort import Size
 from foldwise.tables.encoder import Encoder
+from foldwise.tables.shapes import Bends, NormalScores, TargetOrder
 
 BASELINE = 0
 """The constant's number among the candidates. Being first, it wins a tie."""
-_MOST_EXACT_ROWS, _MOST_EXACT_CLASSES = 3000, 8
-Entry = dict[str, list[Any]]
+CONSTANT, SPARSE, LINEAR, TREE, CURVED, NEIGHBOURS, KERNEL, FOREST, BOOSTING, NETWORK = range(10)
+"""The kinds of model, simplest first."""
+_MOST_EXACT_ROWS, _MOST_ENCODED_CELLS, _MOST_FOREST_CELLS = 5000, 10**8, 3 * 10**6
 
 
-class Choice(NamedTuple):
-    """A candidate as a reader knows it."""
+class Entry(NamedTuple):
+    """Candidates that share their work, as a grid, and the cost of fitting them once."""
 
-    model: str
-    params: dict[str, Any]
-
-    def __str__(self) -> str:
-        return f"{self.model} ({self.settings})" if self.params else self.model
-
-    @property
-    def settings(self) -> str:
-        return ", ".join(
-            f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
-            for name, value in self.params.items()
-        )
+    kind: int
+    cost: float
+    grid: dict[str, list[Any]]
 
 
-def choice_of(params: Mapping[str, Any]) -> Choice:
-    name, terms = type(params["learn"]).__name__, params.get("terms")
-    settings = {key.partition("__")[2]: value for key, value in params.items() if "__" in key}
-    if name.startswith("Constant"):
-        return Choice("Constant", {})
-    kind = {PolynomialFeatures: "Polynomial ", NystromFeatures: "Nyström kernel "}.get(type(terms), "")
-    return Choice(("L1 " if getattr(params["learn"], "l1_share", 0) else kind) + name, settings)
+def _entry(kind: int, cost: float, learner: Any, steps: dict[str, Any], **values: Any) -> Entry:
+    grid = {
+        f"learn__{name}": some.tolist() if isinstance(some, np.ndarray) else some
+        for name, some in values.items()
+    }
+    return Entry(kind, cost, {name: [step] for name, step in (steps | {"learn": learner}).items()} | grid)
 
 
-def _entry(learner: Any, encoder: Any = "passthrough", **values: Any) -> Entry:
-    lists = {f"learn__{name}": np.asarray(some).tolist() for name, some in values.items()}
-    return {"encode": [encoder], "learn": [learner], **lists}
+def _stops(most: int) -> list[int]:
+    return sorted({max(round(most / 1.5**power), 1) for power in range(9)})
 
 
-@dataclass
+def _round(value: float) -> float:
+    return float(f"{value:.2g}")
+
+
+def constant_pipeline(classes: int, metric: str) -> Any:
+    """The shape of every candidate, holding the baseline."""
+    constant = ConstantClassifier() if classes else ConstantRegressor("median" if metric == "mae" else "mean")
+    return Pipeline([*((name, "passthrough") for name in ("shape", "encode", "terms")), ("learn", constant)])
+
+
 class Portfolio:
-    """Simpler candidates come first. A family that would take too long is left out, with a note.
+    """`classes` is their number, or 0 for a regression. `allowance` is for one fit of every entry."""
 
-    `classes` is their number, or 0 for a regression.
-    """
+    def __init__(self, columns: Columns, y: Array, classes: int, metric: str, scheme: Scheme) -> None:
+        self.y, self.classes, self.metric, self.scheme = y, classes, metric, scheme
+        self.pipeline, self.categorical = constant_pipeline(classes, metric), list(columns.categorical)
+        encoded = Encoder(self.categorical).fit_transform(columns.matrix[:: len(y) // 2000 + 1])
+        self.size = Size(len(y), len(columns.names), encoded.shape[1], classes)
+        self.spread = float(encoded.var(axis=0).sum()) or 1.0
+        self.plain: dict[str, Any] = {"encode": Encoder(self.categorical)}
+        self.evened = self.plain | {"shape": NormalScores(self.categorical)}
+        self.ordered = {"shape": TargetOrder(self.categorical)} if self.categorical and y.ndim == 1 else {}
 
-    columns: Columns
-    y: Array
-    classes: int
-    metric: str
-    scheme: Scheme
-    notes: list[str] = field(default_factory=list)
+    def chosen(self, allowance: float) -> tuple[list[Entry], list[Entry]]:
+        """The entries that fit the allowance, most promising first, and those that do not."""
+        taken, left_out, spent = list[Entry](), list[Entry](), 0.0
+        for entry in self._entries(allowance):
+            fits = (
+                spent + entry.cost <= allowance * (1.5 if len(taken) < 3 else 1)
+                or entry.cost < allowance / 100
+            )
+            (taken if fits else left_out).append(entry)
+            spent += entry.cost * fits
+        return taken, left_out
+
+    def _entries(self, allowance: float) -> Iterator[Entry]:
+        size, lone = self.size, self.y.ndim == 1
+        spare = allowance > 30 * size.boosting_round(10) * 800 and allowance > 4
+        leaves = 10 if size.rows < 8000 else 31 if size.rows < 100_000 else 63
+        yield _entry(CONSTANT, 0.0, self.pipeline["learn"], {})
+        linear = self._linear(LINEAR, self.plain, size.width)
+        yield linear
+        yield from self._boosting(
+            allowance * 0.6, leaves, 0.3 if size.rows < 8000 else 0.4, 5 if size.rows < 8000 else 20
+        )
+        yield self._tree()
+        yield from self._sparse(self.plain, size.width)
+        bent = self.evened | {"terms": Bends()}, size.width + 5 * (size.columns - len(self.categorical))
+        yield (curved := self._linear(CURVED, *bent))
+        yield from map(self._logged, [linear, curved] * self._is_skewed)
+        yield self._forest(allowance * 0.3, 0.7, 1, "random")
+        yield from self._boosting(allowance * 0.3, 4 if size.rows < 8000 else 8, 0.5, 10)
+        yield from self._boosting(allowance * 0.3, 31 if size.rows < 8000 else 3 * leaves, 0.7, 20)
+        yield self._network(allowance * 0.3, (64, 64), 3e-4)
+        yield self._kernel(self.plain)
+        yield self._neighbours()
+        yield from self._polynomial(linear)
+        yield from map(self._logged, list(self._sparse(*bent)) * self._is_skewed)
+        yield self._forest(allowance * 0.2, 0.4, 5, "best")
+        yield from self._boosting(allowance * 0.2, leaves, 0.3, 5, "poisson") if self._is_skewed else ()
+        yield from self._boosting(allowance * 0.2, 64, 0.25, 3)
+        if spare and lone:
+            yield from self._boosting(allowance * 0.1, 2, 1.0, 10)
+            yield from self._boosting(allowance * 0.1, 18, 0.15, 2)
+            yield from (self._kernel(self.evened), self._forest(allowance * 0.1, 0.33, 1, "best"))
+            yield from (
+                self._network(allowance * 0.1, (64,), 3e-3),
+                self._network(allowance * 0.2, (256, 128), 1e-4),
+            )
 
     @property
-    def pipeline(self) -> Any:
-        return Pipeline([("encode", "passthrough"), ("terms", "passthrough"), ("learn", self.constant)])
-
-    @property
-    def constant(self) -> Any:
-        return (
-            ConstantClassifier()
-            if self.classes
-            else ConstantRegressor("median" if self.metric == "mae" else "mean")
+    def _is_skewed(self) -> bool:
+        """A target that is never negative, with a long upper tail."""
+        y = self.y
+        return bool(
+            not self.classes
+            and y.ndim == 1
+            and y.min() >= 0
+            and np.mean((y - y.mean()) ** 3) > 0.4 * y.std() ** 3
         )
 
-    def grid(self) -> list[Entry]:
-        return [_entry(self.constant), *self._linear(), self._tree(), *self._neighbours(), *self._kernels()]
+    def _logged(self, entry: Entry) -> Entry:
+        shift = 0.0 if self.y.min() > 0 else _round(np.median(self.y[self.y > 0]) / 4)
+        grid = {name.replace("learn__", "learn__regressor__"): values for name, values in entry.grid.items()}
+        if isinstance(learner := grid["learn"][0], Lasso):
+            ratio = np.log(self.y + shift).std() / self.y.std()
+            grid["learn__regressor__alpha"] = [
+                _round(alpha * ratio) for alpha in grid["learn__regressor__alpha"]
+            ]
+        return Entry(CURVED, entry.cost, grid | {"learn": [LogTarget(learner, shift)]})
 
-    def __post_init__(self) -> None:
-        self.rows, self.encoder = len(self.y), Encoder(self.columns.categorical)
-        encoded = Encoder(self.columns.categorical).fit_transform(
-            self.columns.matrix[:: self.rows // 2000 + 1]
+    def _encoded(self, cost: float, width: int) -> float:
+        return cost if self.size.rows * width <= _MOST_ENCODED_CELLS else math.inf
+
+    def _linear(self, kind: int, steps: dict[str, Any], width: int) -> Entry:
+        cost, top = (
+            self._encoded(self.size.linear(width), width),
+            math.ceil(math.log10(max(self.size.rows, width))),
         )
-        self.width, self.spread = encoded.shape[1], float(encoded.var(axis=0).sum()) or 1.0
-        self.outputs = self.classes if self.classes > 2 else 1
-
-    @cached_property
-    def _unit(self) -> float:
-        """The target's spread, to one figure: the scale of the penalties that have its units."""
-        return float(f"{self.y.std():.0e}") or 1.0
-
-    def _affordable(self, name: str, work: float, most: float) -> bool:
-        if work > most:
-            classes = f" in {self.classes:,} classes" if self.classes > 2 else ""
-            self.notes.append(
-                f"{name} would take too long on {self.rows:,} x {self.width:,} values{classes}, so "
-                "they were not tried."
+        if self.classes:
+            return _entry(
+                kind, cost, LogisticRegression(tol=1e-3), steps, C=np.logspace(-3, 2, 11 if cost < 0.1 else 6)
             )
-        return work <= most
+        return _entry(kind, cost, Ridge(), steps, alpha=np.logspace(top + 1, -3, 2 * top + 9))
 
-    def _linear(self) -> Iterator[Entry]:
-        cells, top = self.rows * self.width * self.outputs, math.ceil(math.log10(max(self.rows, self.width)))
-        if not self.classes:
-            if self.width > 2 and self.y.ndim == 1:
-                decades = 3 if self.rows > 2 * self.width else 2
-                yield _entry(
-                    Lasso(),
-                    self.encoder,
-                    alpha=self._unit * np.logspace(-0.5, -0.5 - decades, 4 * decades + 1),
-                )
-            plain = _entry(Ridge(), self.encoder, alpha=np.logspace(top + 1, -3, 2 * top + 9))
-        elif self._affordable("Logistic models", cells, 1e9):
-            if self.width >= 10 and cells * self.outputs <= 1e6:
-                strengths = np.logspace(0.5, 2.5, 5) / math.sqrt(self.rows) / 10
-                yield _entry(
-                    LogisticRegression(l1_ratio=1.0, tol=1e-3),
-                    self.encoder,
-                    C=[float(f"{C:.2g}") for C in strengths],
-                )
-            plain = _entry(
-                LogisticRegression(tol=1e-3), self.encoder, C=np.logspace(-3, 2, 11 if cells < 1e6 else 6)
+    def _sparse(self, steps: dict[str, Any], width: int) -> Iterator[Entry]:
+        rows, cost = self.size.rows, self._encoded(self.size.linear(width), width)
+        if not self.classes and width > 2 and self.y.ndim == 1:
+            decades = 3 if rows > 2 * width else 2
+            alphas = (float(f"{self.y.std():.0e}") or 1.0) * np.logspace(
+                -0.5, -0.5 - decades, 4 * decades + 1
             )
-        else:
-            return
-        yield plain
-        most_terms = min(
-            200 / self.outputs if self.classes else 500,
-            self.rows,
-            2e7 / self.rows / (1 + 3 * bool(self.classes)),
-        )
-        if degrees := [degree for degree in (2, 3) if math.comb(self.width + degree, degree) <= most_terms]:
-            yield plain | {"terms": [PolynomialFeatures(include_bias=False)], "terms__degree": degrees}
+            yield _entry(SPARSE, cost, Lasso(), steps, alpha=alphas)
+        elif self.classes and width >= 10:
+            strengths = [_round(C) for C in np.logspace(0.5, 2.5, 5) / math.sqrt(rows) / 5]
+            yield _entry(
+                SPARSE,
+                cost * self.size.outputs,
+                LogisticRegression(l1_ratio=1.0, tol=1e-3),
+                steps,
+                C=strengths,
+            )
+
+    def _polynomial(self, linear: Entry) -> Iterator[Entry]:
+        size = self.size
+        most = min(200 / size.outputs if self.classes else 500, size.rows)
+        if degrees := [degree for degree in (2, 3) if math.comb(size.width + degree, degree) <= most]:
+            terms = math.comb(size.width + degrees[-1], degrees[-1])
+            grid = linear.grid | {"terms": [PolynomialFeatures(include_bias=False)], "terms__degree": degrees}
+            yield Entry(CURVED, self._encoded(size.linear(terms), terms), grid)
 
     def _tree(self) -> Entry:
-        tree = DecisionTreeClassifier(smoothing=1.0) if self.classes else DecisionTreeRegressor()
-        depths = [
-            depth for depth in (1, 2, 3, 4, 6, 8, 10, 12, 16, 24) if depth <= 1.5 * math.log2(self.rows)
-        ]
-        leaves = [
-            size for size in (100, 20, 5, 1) if size == 1 or self.rows / 2000 <= size <= self.rows / 10
-        ][:3]
+        rows, tree = (
+            self.size.rows,
+            DecisionTreeClassifier(smoothing=1.0) if self.classes else DecisionTreeRegressor(),
+        )
+        depths = [depth for depth in (1, 2, 3, 4, 6, 8, 12, 24) if depth <= 1.5 * math.log2(rows)]
+        leaves = [size for size in (100, 20, 5, 1) if size == 1 or rows / 2000 <= size <= rows / 10][:3]
+        tree.set_params(categorical_features=self.categorical)
+        return _entry(TREE, self.size.tree(), tree, {}, max_depth=depths, min_samples_leaf=leaves)
+
+    def _neighbours(self) -> Entry:
+        tests = sorted(len(split.tests[0]) for split in self.scheme.splits)
+        least_training = self.size.rows - sum(tests if self.scheme.kind == "time" else tests[-2:])
+        counts = [k for k in (64, 32, 16, 8, 4, 2, 1) if k <= max(least_training // 2, 1)]
+        learner = KNeighborsClassifier(smoothing=0.5) if self.classes else KNeighborsRegressor()
+        cost = self._encoded(self.size.neighbours(), self.size.width)
         return _entry(
-            tree.set_params(categorical_features=self.columns.categorical),
-            max_depth=depths,
-            min_samples_leaf=leaves,
+            NEIGHBOURS, cost, learner, self.plain, n_neighbors=counts, weights=["uniform", "distance"]
         )
 
-    def _neighbours(self) -> Iterator[Entry]:
-        if self._affordable("Nearest neighbours", self.rows**2 * (self.width + 8), 4e11):
-            tests = sorted(len(split.tests[0]) for split in self.scheme.splits)
-            least_training = self.rows - sum(tests if self.scheme.kind == "time" else tests[-2:])
-            counts = [k for k in (64, 48, 32, 24, 16, 12, 8, 5, 3, 1) if k <= max(least_training // 2, 1)]
-            neighbours = KNeighborsClassifier(smoothing=0.5) if self.classes else KNeighborsRegressor()
-            yield _entry(neighbours, self.encoder, n_neighbors=counts, weights=["uniform", "distance"])
+    def _kernel(self, steps: dict[str, Any]) -> Entry:
+        size, gammas = self.size, [_round(share / self.spread) for share in (0.2, 1.2)]
+        if size.rows > _MOST_EXACT_ROWS or self.y.ndim > 1:
+            landmarks = 150 if self.classes else 400
+            entry = self._linear(KERNEL, steps | {"terms": NystromFeatures(landmarks=landmarks)}, landmarks)
+            path = (
+                {"learn__C": [1.0, 10.0, 100.0]} if self.classes else {"learn__alpha": [10.0, 1.0, 0.1, 0.01]}
+            )
+            cost = self._encoded(2 * size.kernel_features(landmarks), size.width + landmarks)
+            return Entry(KERNEL, cost, entry.grid | path | {"terms__gamma": gammas})
+        if self.classes:
+            return _entry(
+                KERNEL,
+                size.machine(),
+                SVC(probability=True, tol=0.01),
+                steps,
+                C=[1.0, 4.0, 16.0],
+                gamma=gammas,
+            )
+        unit = float(f"{self.y.std():.0e}") or 1.0
+        machine = SVR(epsilon=unit / 10, tol=unit / 100 / min(1.0, float(np.ptp(self.y)) or 1.0))
+        return _entry(KERNEL, size.machine(), machine, steps, C=unit * np.array([0.5, 2, 8]), gamma=gammas)
 
-    def _kernels(self) -> Iterator[Entry]:
-        gammas = [float(f"{share / self.spread:.2g}") for share in (0.25, 1.5)]
-        if self.rows <= _MOST_EXACT_ROWS and self.classes <= _MOST_EXACT_CLASSES and self.y.ndim == 1:
-            if self.classes:
-                yield _entry(SVC(probability=True, tol=0.01), self.encoder, C=[1.0, 4.0, 16.0], gamma=gammas)
-            else:
-                machine = SVR(
-                    epsilon=self._unit / 10, tol=self._unit / 100 / min(1.0, float(np.ptp(self.y)) or 1.0)
-                )
-                yield _entry(machine, self.encoder, C=self._unit * np.array([0.25, 1, 4, 16]), gamma=gammas)
-        elif self._affordable("Kernel models", self.rows * (4 * self.outputs if self.classes else 1), 4e5):
-            linear = _entry(Ridge(), self.encoder, alpha=np.logspace(1, -3, 5))
-            if self.classes:
-                linear = _entry(LogisticRegression(tol=1e-3), self.encoder, C=[1.0, 10.0, 100.0])
-            yield linear | {
-                "terms": [NystromFeatures(landmarks=150 if self.classes else 400)],
-                "terms__gamma": gammas,
-            }
+    def _forest(self, allowance: float, share: float, leaf: int, splitter: str) -> Entry:
+        """A large table gets larger leaves, which bounds the model's size."""
+        size = self.size
+        leaf = max(leaf, math.ceil(size.rows * max(size.classes, 1) * 100 / _MOST_FOREST_CELLS / 2))
+        each, most = (
+            size.forest_tree(share, leaf),
+            min(500, _MOST_FOREST_CELLS * leaf // (size.rows * max(size.classes, 4))),
+        )
+        trees = int(np.clip(min(allowance / 3 / each, most) // 10 * 10, 40, 200 if allowance < 2 else 500))
+        forest = RandomForestClassifier(smoothing=trees / 100) if self.classes else RandomForestRegressor()
+        forest.set_params(n_estimators=trees, bootstrap=splitter == "best", random_state=0)
+        values = {"splitter": [splitter], "max_features": [share], "min_samples_leaf": [leaf]}
+        return _entry(FOREST, trees * each, forest, self.ordered, **values)
+
+    def _boosting(
+        self, allowance: float, leaves: int, share: float, leaf: int, loss: str = ""
+    ) -> Iterator[Entry]:
+        """With fewer rounds to spend, it takes longer steps."""
+        size = self.size
+        if self.y.ndim > 1 or leaves * leaf > max(3 * size.rows, 50):
+            return
+        each, wanted = size.boosting_round(leaves), 700 if allowance < 2 or size.rows > 20_000 else 1500
+        rounds = int(np.clip(allowance / each, 40, wanted))
+        rate = _round(
+            min(
+                (60 if leaves < 8 else 35)
+                * (2 if leaves == 2 else 1)
+                / rounds
+                * (1 + size.rows / 50_000) ** 0.25,
+                0.3,
+            )
+        )
+        booster = HistGradientBoostingClassifier() if self.classes else HistGradientBoostingRegressor()
+        curvature = 0.0 if loss else 1.0
+        booster.set_params(
+            min_samples_leaf=min(leaf, size.rows // 10 + 1),
+            l2_regularization=curvature,
+            max_features=max(share, min(2.5 / size.columns, 1.0)),
+            categorical_features=self.categorical,
+            early_stopping=False,
+            random_state=0,
+        )
+        loss = loss or ("absolute_error" if self.metric == "mae" and leaves == 4 else "")
+        values = {"max_leaf_nodes": [leaves], "learning_rate": [rate], "max_iter": _stops(rounds)}
+        yield _entry(BOOSTING, rounds * each, booster, {}, **values, **({"loss": [loss]} if loss else {}))
+
+    def _network(self, allowance: float, hidden: tuple[int, ...], alpha: float) -> Entry:
+        each = self.size.epoch(hidden)
+        epochs, adam = (
+            int(np.clip(allowance / each, 10, 100)),
+            Adam(batch_size=int(np.clip(self.size.rows // 25, 16, 256))),
+        )
+        kind, loss = (
+            (RecipeClassifier, None)
+            if self.classes
+            else (RecipeRegressor, Absolute() if self.metric == "mae" else None)
+        )
+        network = kind(Multilayer(), loss, L2(alpha), adam, tol=0.0, n_iter_no_change=epochs)
+        cost = self._encoded(
+            epochs * each + self.size.linear(0) + 5e-8 * self.size.rows * self.size.width, self.size.width
+        )
+        return _entry(
+            NETWORK, cost, network, self.evened, model__hidden_layer_sizes=[hidden], max_iter=_stops(epochs)
+        )

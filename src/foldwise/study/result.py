@@ -18,9 +18,10 @@ from foldwise.selection.result import SweepResult
 from foldwise.stats.intervals import Estimate, estimate
 from foldwise.store.archive import save
 from foldwise.study.checks import Checks
+from foldwise.study.choices import Choice, choice_of
 from foldwise.study.diagnosis import Diagnosis
 from foldwise.study.findings import Finding, WithoutLeaks
-from foldwise.study.portfolio import BASELINE, Choice, choice_of
+from foldwise.study.portfolio import BASELINE
 from foldwise.tables.model import TableModel
 
 
@@ -39,6 +40,13 @@ class Study:
     notes: Sequence[str]
     """What was assumed or left out on the way."""
     seed: int
+    effort: str
+    single: int
+    """The best single model's number in `sweep`."""
+    weights: Mapping[int, float]
+    """Of the delivered model's members, by number, heaviest first."""
+    dropped: Sequence[tuple[Choice, str]]
+    """The candidates that did not go through all folds, and why."""
 
     @property
     def task(self) -> str:
@@ -61,7 +69,17 @@ class Study:
 
     @property
     def best(self) -> Choice:
+        """The delivered model: a blend, or one candidate where a blend gains nothing."""
         return choice_of(self.sweep.best_params)
+
+    @property
+    def members(self) -> list[tuple[Choice, float]]:
+        """What the delivered model is made of, with their weights."""
+        return [(choice_of(self.sweep.candidates[number]), weight) for number, weight in self.weights.items()]
+
+    @property
+    def best_single(self) -> Choice:
+        return choice_of(self.sweep.candidates[self.single])
 
     @property
     def simplest(self) -> Choice:
@@ -91,6 +109,9 @@ class Study:
             "baseline": asdict(self.baseline),
             "without_leaks": self.without_leaks and asdict(self.without_leaks),
             "best": self.best._asdict(),
+            "members": [choice._asdict() | {"weight": weight} for choice, weight in self.members],
+            "best_single": self.best_single._asdict(),
+            "dropped": [choice._asdict() | {"reason": why} for choice, why in self.dropped],
             "simplest": self.simplest._asdict(),
             "leaderboard": [choice._asdict() | row for choice, row in self._ranking],
             "folds": {"kind": scheme.kind, "column": self.model.fold_column, "count": len(scheme)},
@@ -99,6 +120,7 @@ class Study:
             **self._evidence(),
             "notes": self.notes,
             "plan": repr(self.sweep.plan).splitlines(),
+            "effort": self.effort,
             "seed": self.seed,
             "version": __version__,
         }

@@ -8,10 +8,13 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from foldwise.core.arrays import Floats
 from foldwise.core.learner import require, require_array
+from foldwise.core.threads import each, slices
 
 _MOST_LEVELS = 50
 _MOST_INDICATORS = 2_000
 _WILD = 1_000
+_MOST_ROWS = 100_000
+"""To learn the encoding from."""
 
 
 def _reach(values: Floats) -> tuple[float, Floats]:
@@ -35,7 +38,7 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.categorical = categorical
 
     def fit(self, X: Floats, y: Any = None) -> Self:
-        self.n_features_in_ = X.shape[1]
+        self.n_features_in_, X = X.shape[1], X[:: len(X) // _MOST_ROWS + 1]
         self.numbers_ = np.setdiff1d(np.arange(X.shape[1]), np.array(self.categorical, np.intp))
         self.mean_, self.scale_ = np.zeros(len(self.numbers_)), np.ones(len(self.numbers_))
         self.reach_, missing = np.full(len(self.numbers_), np.inf), np.isnan(X)
@@ -59,13 +62,19 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def transform(self, X: Floats) -> Floats:
         encoded = np.empty((len(X), len(self.numbers_) + len(self.flagged_)))
+        each(
+            lambda part: self._fill(X[part], encoded[part]),
+            slices(len(X), 2**17 // (encoded.shape[1] + 1) + 1),
+        )
+        return encoded
+
+    def _fill(self, X: Floats, encoded: Floats) -> None:
         numbers, flagged = encoded[:, : len(self.numbers_)], X[:, self.flagged_]
         offsets = X[:, self.numbers_] - self.mean_
         np.divide(np.where(np.abs(offsets) <= self.reach_, offsets, 0.0), self.scale_, out=numbers)
         encoded[:, len(self.numbers_) :] = (flagged == self.levels_) | (
             np.isnan(flagged) & np.isnan(self.levels_)
         )
-        return encoded
 
     def check_fitted_state(self) -> None:
         for columns, *values in (

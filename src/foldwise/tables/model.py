@@ -11,7 +11,6 @@ from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import InputError
 from foldwise.core.learner import require, require_array
 from foldwise.stats.intervals import Estimate
-from foldwise.stats.metrics import find_metric
 from foldwise.tables.evaluation import Evaluation, evaluate
 from foldwise.tables.read import Table, read_table
 from foldwise.tables.schema import Schema
@@ -66,10 +65,10 @@ class TableModel:
         return np.asarray(predicted if self.schema.classes is None else self.classes_[predicted])
 
     def _predicted(self, X: Floats) -> Array:
-        """Values or class codes. A model chosen for its probabilities predicts the likeliest class."""
-        if self.schema.classes and find_metric(self.metric, "classification").response == "predict_proba":
-            return np.asarray(self.probabilities(X).argmax(axis=1))
-        return np.asarray(self.estimator.predict(X))
+        """Values, or the code of the likeliest class."""
+        return np.asarray(
+            self.probabilities(X).argmax(axis=1) if self.schema.classes else self.estimator.predict(X)
+        )
 
     def predict_proba(self, source: Any) -> Floats:
         """A column for each of `classes_`."""

@@ -19,10 +19,11 @@ from foldwise.learners.recipe.family import RecipePath, Recipes
 from foldwise.learners.recipe.optimizers import ClosedForm, Optimizer, suited_to
 from foldwise.learners.recipe.parts import L2, Linear, Model, Penalty
 from foldwise.learners.recipe.problem import Problem, Recipe, recalled
-from foldwise.learners.recipe.responses import respond, scores_of
+from foldwise.learners.recipe.scores import scores_of
 from foldwise.losses.distances import Squared
 from foldwise.losses.likelihoods import Gaussian, LogLoss, Softmax, log_loss_of
 from foldwise.losses.loss import Loss
+from foldwise.losses.responses import respond
 
 STOPPING = {
     "max_iter": rules.whole(1),

@@ -9,14 +9,15 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
-from foldwise.core.family import Blocks, Candidate, Data, Family, Path, Response, widened
+from foldwise.core.family import Data, OnRows, Path, Response, widened
 from foldwise.core.learner import classes_to_learn, set_aside, training_weights
 from foldwise.core.validation import densify
 from foldwise.learners.recipe.history import History
 from foldwise.learners.recipe.problem import Examples, Problem, recalled, stored
-from foldwise.learners.recipe.responses import respond, scores_of
+from foldwise.learners.recipe.scores import scores_of
 from foldwise.losses.likelihoods import Softmax
 from foldwise.losses.loss import Loss
+from foldwise.losses.responses import respond
 
 
 def _targets(data: Data, present: Rows, loss: Loss) -> Floats:
@@ -62,10 +63,6 @@ class RecipePath(Path):
         loss = self.problem.recipe.loss
         found = {passes: respond(self._scores(X, one), loss, response) for passes, one in by_passes.items()}
         predicted = np.array([found[stop.passes] for stop in stops])
-        if self.data.classes is None:
-            return predicted
-        if response == "predict":
-            return np.asarray(self.present[predicted])
         return widened(predicted, self.present, self.data.n_classes, response)
 
     def trouble(self, index: int) -> str:
@@ -102,7 +99,7 @@ class RecipePath(Path):
         )
 
 
-class Recipes(Family[tuple[Data, Blocks]]):
+class Recipes(OnRows):
     shares = "one run per fold for every number of epochs"
     path_parameters = frozenset({"max_iter"})
     takes_sparse = True
@@ -112,12 +109,5 @@ class Recipes(Family[tuple[Data, Blocks]]):
         X = self.matrix(X)
         return densify(X) if sparse.issparse(X) and X.shape[0] * X.shape[1] <= 2**17 else X
 
-    def prepare(self, data: Data, blocks: Blocks, candidates: Sequence[Candidate]) -> tuple[Data, Blocks]:
-        return data, blocks
-
-    def solve(
-        self, shared: tuple[Data, Blocks], training: Sequence[int], candidates: Sequence[Candidate]
-    ) -> Path:
-        return RecipePath(
-            shared[0], shared[1].join(training), [candidate.learner for candidate in candidates]
-        )
+    def path(self, data: Data, rows: Rows, learners: Sequence[Any]) -> Path:
+        return RecipePath(data, rows, learners)

@@ -139,7 +139,7 @@ class LBFGS(Optimizer):
 
 
 def _too_fast(rate: float | str) -> str:
-    if rate == "auto":
+    if isinstance(rate, str):
         return (
             "The loss may have no minimum, or be far steeper than where it starts. Set a small learning rate."
         )

@@ -12,8 +12,8 @@ from foldwise.learners.recipe.family import Recipes
 from foldwise.learners.recipe.optimizers import AUTO, LBFGS, SGD, Adam, Optimizer
 from foldwise.learners.recipe.parts import L2, Multilayer
 from foldwise.learners.recipe.problem import Problem, Recipe
-from foldwise.learners.recipe.responses import respond
 from foldwise.losses.likelihoods import Poisson
+from foldwise.losses.responses import respond
 from foldwise.stats.metrics import find_metric
 
 _RULES = {

@@ -17,7 +17,7 @@ from foldwise.core.rules import Rule
 from foldwise.learners.trees.family import Trees, node_outcomes
 from foldwise.learners.trees.pruning import weakest_links
 from foldwise.learners.trees.text import as_text
-from foldwise.learners.trees.tree import LEAF, Tree
+from foldwise.learners.trees.tree import Tree
 
 _RULES = {
     "splitter": rules.only("best"),
@@ -72,12 +72,7 @@ class _DecisionTree(Learner):
         """Each column's share of the total fall in impurity."""
         check_is_fitted(self)
         tree = self.tree_
-        inner, risks = (
-            np.flatnonzero(tree.children_right != LEAF),
-            tree.impurity * tree.weighted_n_node_samples,
-        )
-        gains = risks[inner] - risks[inner + 1] - risks[tree.children_right[inner]]
-        totals = np.bincount(tree.feature[inner], np.maximum(gains, 0), tree.n_features)
+        totals = np.bincount(np.maximum(tree.feature, 0), tree.falls, tree.n_features)
         return totals / (totals.sum() or 1.0)
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Any:

@@ -31,19 +31,19 @@ class Sorted(NamedTuple):
     has_missing: Array
 
 
-def _count(value: float, rows: int) -> int:
+def count_of(value: float, rows: int) -> int:
     """A number of rows, given as itself or as a share."""
     return int(value) if isinstance(value, (int, np.integer)) else math.ceil(value * rows)
 
 
-def _columns_per_split(setting: Any, width: int) -> int:
+def columns_per_split(setting: Any, width: int) -> int:
     if isinstance(setting, (int, np.integer)):
         return int(setting)
     count = {"sqrt": math.sqrt(width), "log2": math.log2(width), None: width}.get(setting)
     return max(1, int(setting * width if count is None else count))
 
 
-def _categorical(setting: Any, data: Data) -> Array:
+def categorical_mask(setting: Any, data: Data) -> Array:
     width, chosen = data.X.shape[1], np.asarray([] if setting is None else setting)
     if chosen.dtype.kind == "b" and chosen.shape == (width,):
         return chosen.copy()
@@ -55,7 +55,7 @@ def _categorical(setting: Any, data: Data) -> Array:
     return np.isin(known, chosen) if chosen.size else np.zeros(width, bool)
 
 
-def _target(data: Data, learner: Any, rows: Rows, weight: Floats | None) -> Target:
+def target_for(data: Data, learner: Any, rows: Rows, weight: Floats | None) -> Target:
     criterion = (
         ENTROPY
         if learner.criterion in ("entropy", "log_loss")
@@ -66,7 +66,7 @@ def _target(data: Data, learner: Any, rows: Rows, weight: Floats | None) -> Targ
     values = (
         data.y.reshape(len(data.y), -1).astype(np.float64, copy=False) if criterion == SQUARES else NO_TARGET
     )
-    least_rows = _count(learner.min_samples_leaf, len(rows))
+    least_rows = count_of(learner.min_samples_leaf, len(rows))
     if weight is None:
         least_rows = max(least_rows, math.ceil(learner.min_weight_fraction_leaf * len(rows)))
     counts = np.arange(len(rows) + 1.0 if criterion == ENTROPY and weight is None else 0.0)
@@ -82,6 +82,13 @@ def _target(data: Data, learner: Any, rows: Rows, weight: Floats | None) -> Targ
     )
 
 
+def pruned(tree: Tree, gains: Floats, stops: Array, learner: Any) -> Array:
+    """`stops`, with those that a learner's `max_leaf_nodes` and `ccp_alpha` add."""
+    if learner.max_leaf_nodes is not None:
+        stops = pruning.best_first(tree, gains, stops, learner.max_leaf_nodes)
+    return pruning.cost_complexity(tree, stops, learner.ccp_alpha) if learner.ccp_alpha > 0 else stops
+
+
 class TreePath(Path):
     def __init__(self, shared: Sorted, training: Sequence[int], candidates: Sequence[Candidate]) -> None:
         self.data = data = shared.data
@@ -89,12 +96,12 @@ class TreePath(Path):
         self.rows = shared.blocks.join(training)
         weight = training_weights(data, self.rows, getattr(learners[0], "class_weight", None))
         rows = self.rows.copy() if weight is None else self.rows[weight[self.rows] > 0]
-        target = _target(data, learners[0], self.rows, weight)
+        target = target_for(data, learners[0], self.rows, weight)
         self.rows_to_split = [
-            max(2 * target.least_rows, _count(one.min_samples_split, len(self.rows))) for one in learners
+            max(2 * target.least_rows, count_of(one.min_samples_split, len(self.rows))) for one in learners
         ]
-        self.columns_per_split = _columns_per_split(learners[0].max_features, data.X.shape[1])
-        self.categorical = _categorical(learners[0].categorical_features, data)
+        self.columns_per_split = columns_per_split(learners[0].max_features, data.X.shape[1])
+        self.categorical = categorical_mask(learners[0].categorical_features, data)
         mass = len(rows) if weight is None else weight[rows].sum()
         draws = self.columns_per_split < data.X.shape[1]
         limits = Limits(
@@ -125,9 +132,7 @@ class TreePath(Path):
             stops |= tree.depths >= learner.max_depth
         if learner.min_impurity_decrease > 0:
             stops |= self.gains < learner.min_impurity_decrease
-        if learner.max_leaf_nodes is not None:
-            stops = pruning.best_first(tree, self.gains, stops, learner.max_leaf_nodes)
-        return pruning.cost_complexity(tree, stops, learner.ccp_alpha) if learner.ccp_alpha > 0 else stops
+        return pruned(tree, self.gains, stops, learner)
 
     def predict(self, X: Matrix, response: Response) -> Array:
         return self._at(self.tree.apply(X), response)

@@ -123,7 +123,7 @@ def _grow(
                     last,
                     depth + 1,
                     2 * cut + side,
-                    _mix(2 * seed + side),
+                    mix(2 * seed + side),
                 )
         if grows:
             _partition_columns(columns, start, stop, spare)
@@ -131,7 +131,7 @@ def _grow(
 
 
 @step
-def _mix(seed: int) -> int:
+def mix(seed: int) -> int:
     """The finalizer of SplitMix64, as a non-negative number."""
     bits = np.uint64(seed) + np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
@@ -151,7 +151,7 @@ def _draw_columns(columns: Columns, start: int, stop: int, wanted: int, seed: in
                 break
     taken = 0
     for position in range(count):
-        if wanted >= count or _mix(seed ^ _mix(position)) % (count - position) < wanted - taken:
+        if wanted >= count or mix(seed ^ mix(position)) % (count - position) < wanted - taken:
             drawn[taken], taken = drawn[position], taken + 1
     return taken
 
@@ -225,14 +225,14 @@ def _record(
     low, high = columns.X[entries[lefts - 1] >> 1, column], columns.X[entries[lefts] >> 1, column]
     splits.column[cut] = column
     splits.threshold[cut] = (
-        np.nan if columns.categorical[column] else _between(np.float64(low), np.float64(high))
+        np.nan if columns.categorical[column] else between(np.float64(low), np.float64(high))
     )
     splits.missing_left[cut] = (heavier_left if missing_side < 0 else missing_side == 1) != swap
     return cut
 
 
 @step
-def _between(low: float, high: float) -> float:
+def between(low: float, high: float) -> float:
     """Just above the midpoint, so that a value on it goes left however its column was scaled."""
     if np.isnan(high):
         return np.inf

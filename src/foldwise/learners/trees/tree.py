@@ -69,11 +69,22 @@ class Tree:
         parents[inner + 1] = parents[self.children_right[inner]] = inner
         return parents
 
+    @cached_property
+    def falls(self) -> Floats:
+        """Each split's fall in weight x impurity."""
+        risks, inner = (
+            self.impurity * self.weighted_n_node_samples,
+            np.flatnonzero(self.children_right != LEAF),
+        )
+        falls = np.zeros(self.node_count)
+        falls[inner] = np.maximum(risks[inner] - risks[inner + 1] - risks[self.children_right[inner]], 0)
+        return falls
+
     def left_categories(self, node: int) -> Floats:
         return self.categories[self.category_starts[node] : self.category_starts[node + 1]]
 
     @cached_property
-    def _routes(self) -> tuple[Array, Array, Array, Array]:
+    def routes(self) -> Array:
         """Each node's (left, right, column, child for a missing value). A leaf leads to itself."""
         nodes = np.arange(self.node_count)
         routes = np.empty((len(nodes), 4), np.uint32)
@@ -81,15 +92,17 @@ class Tree:
         routes[:, 1] = np.maximum(self.children_right, nodes)
         routes[:, 2] = np.maximum(self.feature, 0)
         routes[:, 3] = np.where(self.missing_go_to_left, routes[:, 0], routes[:, 1])
-        return routes, read_only(self.threshold), read_only(self.category_starts), read_only(self.categories)
+        return routes
 
     def apply(self, X: Array, rows: Rows | None = None) -> Rows:
         """The leaf of each row of X, or of some of them."""
         chosen = np.arange(len(X)) if rows is None else rows
         leaves = np.empty(len(chosen), np.intp)
-        routes = self._routes
+        routes = [
+            read_only(one) for one in (self.routes, self.threshold, self.category_starts, self.categories)
+        ]
         each(
-            lambda part: _descend(read_only(X), chosen[part], *routes, leaves[part]),
+            lambda part: descend(read_only(X), read_only(chosen[part]), *routes, leaves[part]),  # type: ignore[call-arg]
             slices(len(chosen), 2**13),
         )
         return leaves
@@ -161,7 +174,7 @@ def _pass_down(rights: Rows, stops: Array, stand_ins: Rows) -> None:
 
 
 @kernel
-def _descend(
+def descend(
     X: Array, rows: Rows, routes: Array, thresholds: Floats, starts: Rows, categories: Floats, leaves: Rows
 ) -> None:
     """Several rows go down abreast and without a branch, so that one's wait for memory hides the others'."""

@@ -1,14 +1,11 @@
-"""From fitted layers to scores, and from scores to what a user asks for."""
+"""The scores of fitted layers, in float64."""
 
 import numpy as np
 
 from foldwise.compiled.jit import kernel
 from foldwise.compiled.vector import DOUBLES, load, padded, store
-from foldwise.core.arrays import Array, Floats, Matrix
-from foldwise.core.family import Response
+from foldwise.core.arrays import Floats, Matrix
 from foldwise.core.threads import each, slices
-from foldwise.losses.likelihoods import Gaussian, LogLoss
-from foldwise.losses.loss import Loss
 from foldwise.solvers.layers import ACTIVATIONS, activate
 
 
@@ -33,18 +30,3 @@ def scores_of(X: Matrix, coefs: list[Floats], intercepts: list[Floats], activati
 def _activate_all(activation: int, cells: Floats) -> None:
     for at in range(0, len(cells), DOUBLES):
         store(cells, at, activate(activation, load(cells, at)))
-
-
-def respond(scores: Floats, loss: Loss, response: Response) -> Array:
-    """Values, positions among the classes that were learned, or a column for each of those."""
-    lone = scores.shape[1] == 1
-    if not loss.for_classes:
-        return loss.predict(scores[:, 0] if lone or isinstance(loss, Gaussian) else scores)
-    if response == "predict":
-        return np.asarray((scores[:, 0] > 0).astype(np.intp) if lone else scores.argmax(axis=1))
-    if response == "decision_function":
-        return scores if scores.shape[1] > 2 else scores[:, 0] if lone else scores[:, 1] - scores[:, 0]
-    if isinstance(loss, LogLoss):
-        return np.transpose(loss.probabilities(scores.T[None])[0])
-    chances = loss.predict(scores)
-    return np.hstack([1 - chances, chances]) if lone else chances / chances.sum(axis=1, keepdims=True)

@@ -1,0 +1,206 @@
+"""Gradient boosting on one training set: its buffers, and the trees that it has grown."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from foldwise.compiled import tickets
+from foldwise.compiled.eights import EIGHT
+from foldwise.compiled.vector import DOUBLES, aligned, padded
+from foldwise.core.arrays import Array, Floats, Rows
+from foldwise.core.threads import checkpoint, each, slices
+from foldwise.learners.ensembles import rounds
+from foldwise.learners.ensembles.bins import Bins
+from foldwise.learners.ensembles.ensemble import Ensemble
+from foldwise.learners.ensembles.histograms import BIN, BLOCK, MOST_BINS
+from foldwise.learners.ensembles.newton_splits import CATEGORY, NUMBER, UNUSED, Binned, Limits
+from foldwise.learners.ensembles.rounds import Fit, Grown, Open, Shards
+from foldwise.losses.likelihoods import Poisson
+from foldwise.losses.loss import Loss
+
+_LEAST_CURVATURE = 1e-3
+"""Of a leaf, in rows of average weight."""
+_CELLS_PER_CALL = 2**27
+
+
+class Columns:
+    """A training set's columns, binned."""
+
+    def __init__(self, X: Array, rows: Rows, most_bins: int, categorical: Array) -> None:
+        self.bins = bins = Bins.of(X, rows, most_bins, categorical)
+        order, width = np.lexsort((-bins.counts, categorical)), padded(X.shape[1], EIGHT)
+        self.at_place = np.append(order, np.zeros(width - len(order), np.intp))
+        # A row lies in as few cache lines as it can.
+        stride = padded(width, 64) if width > 32 else 2 ** (width - 1).bit_length()
+        codes = aligned(len(rows) * stride, np.uint8).reshape(-1, stride)
+        by_place = np.empty((len(order), len(rows)), np.uint8)
+        bins.encode(X, rows, np.argsort(order), codes)
+        each(
+            lambda part: np.copyto(by_place[:, part], codes[part, : len(order)].T),
+            slices(len(rows), 2**17 // width),
+        )
+        # With one code throughout, each addition to a spare place would wait for the one before.
+        codes[:, len(order) : width] = codes[:, [len(order) // EIGHT * EIGHT % width]]
+        kinds, counts = np.full(width, UNUSED), np.zeros(width, np.intp)
+        kinds[: len(order)], counts[: len(order)] = (
+            np.where(categorical[order], CATEGORY, NUMBER),
+            bins.counts[order],
+        )
+        missing = np.zeros(width, bool)
+        missing[: len(order)] = (by_place.min(axis=1) == 0) & ~categorical[order]
+        starts = np.append(0, counts.reshape(-1, EIGHT).max(axis=1).cumsum())
+        self.binned = Binned(codes, by_place, kinds, counts, starts, missing.reshape(-1, EIGHT).max(axis=1))
+
+    def ensemble(self, grown: Grown) -> Ensemble:
+        """With the data's own columns and values in place of places and codes."""
+        count, edges = grown.starts[-1], self.bins.edges
+        routes, cuts = grown.routes[:count].copy(), grown.cuts[:count].astype(np.intp)
+        routes[:, 2] = columns = self.at_place[routes[:, 2]]
+        threshold = np.where(cuts > 0, edges[columns, cuts - 1], -np.inf)
+        listing, lengths = (
+            np.flatnonzero(self.bins.categorical[columns] & (routes[:, 0] != routes[:, 1])),
+            np.zeros(count + 1, np.intp),
+        )
+        nodes, codes = np.nonzero(np.unpackbits(grown.lefts[listing], axis=1, bitorder="little"))
+        threshold[listing], lengths[listing + 1] = np.nan, np.bincount(nodes, minlength=len(listing))
+        categories = edges[columns[listing[nodes]], codes - 1]
+        return Ensemble(
+            grown.starts, routes, threshold, lengths.cumsum(), categories, grown.value[:count, None].copy()
+        )
+
+
+class Booster:
+    """`y` and `weight` are for the training rows alone."""
+
+    def __init__(
+        self, columns: Columns, loss: Loss, y: Floats, weight: Floats, learner: Any, seed: int
+    ) -> None:
+        self.columns, self.loss, self.y, self.weight = columns, loss, y, weight
+        count, width, spare = len(y), len(columns.at_place), padded(len(y), DOUBLES) - len(y)
+        self.baseline = loss.best_constant(y, weight)
+        scores = self.baseline[:, None].repeat(count + spare, axis=1)
+        gradient_unit = float(np.abs(loss.at(self.baseline[:, None], y, weight)[1]).mean()) or 1.0
+        curvature_unit = float(np.mean(weight * y if isinstance(loss, Poisson) else weight))
+        self.fit = Fit(
+            loss.formula,
+            loss.setting,
+            np.append(y, y[:1].repeat(spare))[None],
+            np.append(weight, np.zeros(spare)),
+            scores,
+            np.empty_like(scores),
+            np.empty_like(scores),
+            gradient_unit,
+            curvature_unit,
+            float(learner.learning_rate),
+            seed,
+            not loss.smooth,
+        )
+        most = max(
+            min(
+                learner.max_leaf_nodes or count,
+                count // learner.min_samples_leaf,
+                2 ** min(learner.max_depth or 40, 40),
+            ),
+            1,
+        )
+        self.limits = Limits(
+            int(most),
+            int(learner.max_depth or count),
+            int(learner.min_samples_leaf),
+            _LEAST_CURVATURE,
+            float(learner.l2_regularization / curvature_unit),
+            max(int(np.ceil(learner.max_features * len(columns.bins.counts))), 1),
+            most == learner.max_leaf_nodes,
+        )
+        self.shards = _shards(count, width, 2 * most)
+        self.open = _open(
+            columns.binned, len(self.shards.sizes), most, most if self.limits.is_best_first else min(most, 64)
+        )
+        self.parts: list[Ensemble] = []
+        self.losses: list[float] = []
+        """The training rows' weighted sum before each round."""
+
+    def grow(self, count: int) -> Ensemble:
+        """That many more rounds, each of a tree for every output."""
+        before, cost = (
+            len(self.parts),
+            self.loss.outputs * (self.columns.binned.codes.size + 64 * self.limits.leaves),
+        )
+        for part in slices(
+            count, min(_CELLS_PER_CALL // cost, 2**20 // (self.loss.outputs * self.limits.leaves))
+        ):
+            checkpoint()
+            self.parts.append(self._grow((part.stop - part.start) * self.loss.outputs))
+        return Ensemble.joined(self.parts[before:])
+
+    def _grow(self, trees: int) -> Ensemble:
+        room, pieces, state = trees * 2 * self.limits.leaves, len(self.shards.sizes), self.open.state
+        grown = Grown(
+            np.zeros(trees + 1, np.intp),
+            np.empty((room, 4), np.uint32),
+            np.zeros(room, np.uint8),
+            np.zeros((room, MOST_BINS // 8), np.uint8),
+            np.zeros(room),
+            np.zeros((trees, pieces)),
+        )
+        fit = self.fit._replace(seed=self.fit.seed + len(self.losses) * self.loss.outputs)
+        work = partial(rounds.work, self.columns.binned, self.limits, fit, self.shards, self.open, grown)
+        state[rounds.TREE] = 0
+        rounds.begin_tree.py_func(self.open, len(self.y))  # type: ignore[attr-defined]
+        while state[rounds.TREE] < trees:
+            tickets.share(work, 0, 2**62, pieces)
+            if state[rounds.TREE] < trees:
+                self._set_leaves(grown)
+        self.losses += grown.losses[:: self.loss.outputs].sum(axis=1).tolist()
+        return self.columns.ensemble(grown)
+
+    def _set_leaves(self, grown: Grown) -> None:
+        """A loss of straight lines has no Newton step, so each leaf takes the best constant for its
+        residuals.
+        """
+        root = grown.starts[self.open.state[rounds.TREE]]
+        routes = grown.routes[root : root + self.open.state[rounds.NODES]]
+        for node in np.flatnonzero(routes[:, 0] == routes[:, 1]):
+            rows = np.concatenate(
+                [self.shards.rows[start:stop] for start, stop in self.shards.spans[:, node]]
+            )
+            [best] = self.loss.best_constant(self.y[rows] - self.fit.scores[0, rows], self.weight[rows])
+            grown.value[root + node] = self.fit.rate * best
+
+    def training_loss(self) -> float:
+        """The weighted sum, as it now is."""
+        return self.loss.at(self.fit.scores[:, : len(self.y)], self.y, self.weight)[0]
+
+
+def _shards(rows: int, width: int, nodes: int) -> Shards:
+    """On few rows, passing the tables between cores costs more than it saves."""
+    count = 1 if rows < 12_000 else 2 if rows * width < 2**23 else 4 if rows * width < 2**26 else 8
+    room = padded(rows, DOUBLES)
+    cells = aligned(count * MOST_BINS * width, np.int64).reshape(count, width // EIGHT, -1)
+    cells[:] = 0
+    return Shards(
+        room // DOUBLES * np.arange(count + 1) // count * DOUBLES,
+        np.empty(room, np.uint32),
+        np.empty(room, np.uint32),
+        np.empty(room, np.int64),
+        np.empty((count, 16)),
+        np.empty((count, nodes + 8, 2), np.intp),
+        np.empty((count, nodes + 8, 2)),
+        np.empty((count, BLOCK), np.int64),
+        cells,
+        np.empty((count, MOST_BINS, 5)),
+    )
+
+
+def _open(data: Binned, shards: int, leaves: int, slots: int) -> Open:
+    return Open(
+        np.zeros(8, np.intp),
+        np.empty(slots, np.intp),
+        aligned((slots + shards - 1) * data.starts[-1] * BIN, np.float32).reshape(slots + shards - 1, -1),
+        np.zeros((slots, shards, 8)),
+        np.empty((slots, shards, MOST_BINS), np.uint8),
+        np.empty((shards, 2, len(data.kinds) + 64), bool),
+        np.empty((2 * leaves, 3), np.intp),
+        np.empty(MOST_BINS, np.uint8),
+    )

@@ -1,0 +1,138 @@
+"""The family of gradient boosting: rounds are its path, and a training set is binned once."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from foldwise.core.arrays import Array, Floats, Matrix, Rows
+from foldwise.core.family import Data, OnRows, Path, Response, widened
+from foldwise.core.learner import classes_to_learn, set_aside, training_weights
+from foldwise.core.validation import column_names
+from foldwise.learners.ensembles.booster import Booster, Columns
+from foldwise.learners.ensembles.categories import as_numbers
+from foldwise.learners.ensembles.ensemble import Ensemble
+from foldwise.learners.trees.family import categorical_mask
+from foldwise.losses.responses import respond
+
+_ROWS_TO_STOP_EARLY = 10_000
+
+
+class BoostingPath(Path):
+    def __init__(self, data: Data, rows: Rows, learners: Sequence[Any]) -> None:
+        self.data, self.learners, learner = data, learners, learners[0]
+        weights = training_weights(data, rows, getattr(learner, "class_weight", None))
+        self.weights = np.ones(len(data.y)) if weights is None else weights
+        rows = rows[self.weights[rows] > 0]
+        self.present = classes_to_learn(data, rows) if data.n_classes else np.arange(0)
+        self.loss = learner.loss_for(len(self.present))
+        self.y = np.searchsorted(self.present, data.y).astype(float) if data.n_classes else data.y
+        self.loss.check_targets(self.y[rows])
+        random, held = check_random_state(learner.random_state), None
+        self.stops_early = (
+            len(rows) > _ROWS_TO_STOP_EARLY
+            if learner.early_stopping == "auto"
+            else bool(learner.early_stopping)
+        )
+        if self.stops_early and (share := learner.validation_fraction) is not None:
+            rows, held = set_aside(data, rows, share if share < 1 else (share - 0.5) / len(rows), random)
+        setting = learner.categorical_features
+        self.categorical = categorical_mask(data.labelled if isinstance(setting, str) else setting, data)
+        self.categorical |= False if data.labelled is None else data.labelled
+        columns = Columns(data.X, rows, learner.max_bins, self.categorical)
+        seed = int(random.randint(2**31 - 1)) if learner.max_features < 1 else 0
+        booster, most = (
+            Booster(columns, self.loss, self.y[rows], self.weights[rows], learner, seed),
+            max(one.max_iter for one in learners),
+        )
+        self.baseline, self.training_scores, self.validation_scores = (
+            booster.baseline,
+            np.empty(0),
+            np.empty(0),
+        )
+        if self.stops_early:
+            self._grow_while_gaining(booster, most, rows, held)
+        else:
+            booster.grow(most)
+        self.trees = Ensemble.joined(booster.parts)
+
+    def _merits(self, totals: Sequence[float], rows: Rows) -> Floats:
+        return np.asarray(-np.array(totals) / self.weights[rows].sum())
+
+    def _grow_while_gaining(self, booster: Booster, most: int, rows: Rows, held: Rows | None) -> None:
+        """Stop when none of the last `n_iter_no_change` rounds beats the one before them by `tol`."""
+        learner, outputs, totals = self.learners[0], self.loss.outputs, []
+        if held is not None:
+            scores, y, weight = (
+                self.baseline[:, None].repeat(len(held), axis=1),
+                self.y[held],
+                self.weights[held],
+            )
+            totals.append(self.loss.at(scores, y, weight)[0])
+        due = learner.n_iter_no_change
+        while (count := min(due, most) - len(booster.losses)) > 0:
+            grown = booster.grow(count)
+            if held is not None:
+                sums = grown.sums(self.data.X, held, range(0, len(grown) + 1, outputs), outputs)
+                totals += [self.loss.at(scores + stage.T, y, weight)[0] for stage in sums]
+                scores += sums[-1].T
+                self.validation_scores = merits = self._merits(totals, held)
+            else:
+                merits = self._merits([*booster.losses, booster.training_loss()], rows)
+            # A target in small units would otherwise never gain `tol`.
+            tol, recent = learner.tol * min(1.0, abs(merits[0])), merits[-learner.n_iter_no_change - 1 :]
+            unbeaten = np.append(np.maximum.accumulate(recent[:0:-1])[::-1] <= recent[:-1] + tol, True)
+            due = len(booster.losses) + int(unbeaten.argmax())
+        self.training_scores = self._merits([*booster.losses, booster.training_loss()], rows)
+
+    def _rounds(self, index: int) -> int:
+        return int(min(self.learners[index].max_iter, len(self.trees) // self.loss.outputs))
+
+    def predict(self, X: Matrix, response: Response) -> Array:
+        return self._predicted(X, None, response)
+
+    def predict_rows(self, rows: Rows, response: Response) -> Array:
+        return self._predicted(self.data.X, rows, response)
+
+    def _predicted(self, X: Array, rows: Rows | None, response: Response) -> Array:
+        rounds, stages = np.unique(
+            [self._rounds(index) for index in range(len(self.learners))], return_inverse=True
+        )
+        sums = self.trees.sums(X, rows, [0, *(rounds * self.loss.outputs)], self.loss.outputs)
+        predicted = np.array([respond(self.baseline + stage, self.loss, response) for stage in sums])[stages]
+        return widened(predicted, self.present, self.data.n_classes, response)
+
+    def model(self, index: int) -> Any:
+        data, rounds = self.data, self._rounds(index)
+        return self.learners[index].fitted(
+            data,
+            **({} if data.classes is None else {"classes_": data.classes[self.present]}),
+            trees_=self.trees.first(rounds * self.loss.outputs),
+            baseline_=self.baseline,
+            n_iter_=rounds,
+            n_trees_per_iteration_=self.loss.outputs,
+            do_early_stopping_=self.stops_early,
+            train_score_=self.training_scores[: rounds + 1],
+            validation_score_=self.validation_scores[: rounds + 1],
+            is_categorical_=self.categorical if self.categorical.any() else None,
+        )
+
+
+class Boosting(OnRows):
+    shares = "one run per fold for every number of rounds"
+    path_parameters = frozenset({"max_iter"})
+    takes_missing = True
+
+    def matrix(self, X: Any, check: bool = True) -> Matrix:
+        return super().matrix(as_numbers(X)[0], check)
+
+    def load(self, learner: Any, X: Any, y: Any, fit_params: Any) -> Data:
+        numbers, labelled = as_numbers(X)
+        return replace(
+            super().load(learner, numbers, y, fit_params), names=column_names(X), labelled=labelled
+        )
+
+    def path(self, data: Data, rows: Rows, learners: Sequence[Any]) -> Path:
+        return BoostingPath(data, rows, learners)

@@ -1,0 +1,232 @@
+"""The family of random forests: the number of trees is its path, and a training set is ranked once."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import check_random_state
+
+from foldwise.compiled.eights import EIGHT
+from foldwise.core.arrays import Array, Floats, Matrix, Rows
+from foldwise.core.errors import ParameterError
+from foldwise.core.family import Data, OnRows, Path, Response
+from foldwise.core.learner import classes_in, training_weights
+from foldwise.core.threads import each, slices
+from foldwise.learners.ensembles.bins import Bins
+from foldwise.learners.ensembles.ensemble import Ensemble
+from foldwise.learners.ensembles.histograms import BIN, BLOCK, MOST_BINS
+from foldwise.learners.ensembles.members import alone, tree_of
+from foldwise.learners.ensembles.random_splits import Room
+from foldwise.learners.ensembles.random_trees import Bag, Nodes, Ranked, Work, draw_rows, grow_trees
+from foldwise.learners.trees.criteria import SQUARES
+from foldwise.learners.trees.family import columns_per_split, count_of, pruned, target_for
+from foldwise.learners.trees.growing import Limits
+from foldwise.learners.trees.layout import impurity_unit
+from foldwise.learners.trees.tree import LEAF
+
+_MOST_RANKS = 2**16 - 1
+
+
+class ForestPath(Path):
+    def __init__(self, data: Data, rows: Rows, learners: Sequence[Any]) -> None:
+        self.data, self.learners, self.all_rows, learner = data, learners, rows, learners[0]
+        if not learner.bootstrap and (learner.oob_score or learner.max_samples is not None):
+            raise ParameterError("oob_score and max_samples need bootstrap=True.")
+        weights = training_weights(data, rows, getattr(learner, "class_weight", None))
+        rows = rows if weights is None else rows[weights[rows] > 0]
+        self.rows = rows = rows[np.argsort(data.y[rows], kind="stable")] if data.n_classes else rows
+        self.weight = np.ones(len(rows)) if weights is None else weights[rows]
+        bins, codes = (
+            Bins.of(data.X, np.sort(rows), _MOST_RANKS, np.zeros(data.X.shape[1], bool)),
+            np.empty((len(rows), data.X.shape[1]), np.uint16),
+        )
+        bins.encode(data.X, rows, np.arange(data.X.shape[1]), codes)
+        self.ranked = Ranked(codes, bins.edges, codes.min(axis=0) == 0)
+        self.target = target_for(
+            Data(codes, data.y[rows], None, data.classes), learner, np.arange(len(rows)), self.weight
+        )
+        self.unit = impurity_unit(self.target, data.n_classes)
+        self.bag = self._bag(learner, weights is not None)
+        self.limits = Limits(
+            int(learner.max_depth or len(rows)),
+            max(2 * self.target.least_rows, count_of(learner.min_samples_split, len(rows))),
+            float(learner.min_impurity_decrease / self.unit),
+            columns_per_split(learner.max_features, data.X.shape[1]),
+            0,
+        )
+        count = max(one.n_estimators for one in learners)
+        seed = check_random_state(learner.random_state).randint(2**31 - 1)
+        self.seeds = np.random.default_rng(seed).integers(2**62, size=count)
+        parts = each(self._grow, slices(count, min(2**16 // len(rows), count // 2 + 1)))
+        self.trees, self.facts = _joined(parts)
+
+    def _bag(self, learner: Any, is_weighted: bool) -> Bag:
+        """As in scikit-learn, a row's weight is its chance to be drawn."""
+        draws, running = learner.max_samples, self.weight.cumsum()
+        if not isinstance(draws, (int, np.integer)):
+            draws = len(self.rows) if draws is None else max(int(draws * running[-1]), 1)
+        return Bag(
+            int(draws * learner.bootstrap),
+            running[: len(running) * is_weighted] / running[-1],
+            float(learner.min_weight_fraction_leaf),
+        )
+
+    def _grow(self, part: slice) -> tuple[Ensemble, Floats]:
+        (count, width), seeds, targets = self.ranked.codes.shape, self.seeds[part], len(self.target.residuals)
+        target = self.target._replace(
+            weight=self.weight.copy(), residuals=np.empty_like(self.target.residuals)
+        )
+        outputs, size = targets or self.data.n_classes, len(seeds) * (2 * (count // target.least_rows) + 1)
+        nodes = Nodes(
+            np.zeros(len(seeds) + 1, np.intp),
+            np.empty((size, 4), np.uint32),
+            np.empty(size),
+            np.empty((size, outputs)),
+            np.empty((size, 3)),
+        )
+        room = Room(
+            np.empty((outputs, 3), np.intp),
+            np.empty(outputs, np.float32),
+            np.zeros((targets or 1, count), np.float32),
+            np.empty(count, np.float32),
+            np.empty((targets or 1, count), np.int64),
+            np.empty(BLOCK, np.int64),
+            np.arange(count, dtype=np.uint32),
+            np.empty(count * EIGHT, np.uint16),
+            np.empty((count + MOST_BINS) * EIGHT, np.float32),
+            np.empty((count, EIGHT), np.uint8),
+            np.zeros(MOST_BINS * EIGHT, np.int64),
+            np.empty((outputs, MOST_BINS * BIN), np.float32),
+        )
+        lanes = 2 * width + EIGHT
+        work = Work(
+            np.empty(count + 1, np.intp),
+            np.empty(count + 1, np.intp),
+            np.empty((count + 1, 4), np.intp),
+            np.empty(width, np.intp),
+            np.zeros(lanes, np.intp),
+            np.zeros(lanes, np.float32),
+            np.zeros(lanes * (self.learners[0].splitter == "random"), np.float32),
+        )
+        grow_trees(self.ranked, target, self.limits, self.bag, seeds, room, work, nodes)
+        routes, threshold, value, facts = (array[: nodes.starts[-1]] for array in nodes[1:])
+        facts[:, 2] *= self.unit / facts[:, 1]
+        if self.data.n_classes and target.criterion == SQUARES:
+            value = np.column_stack([1 - value, value]).clip(0, 1)
+        trees, learner = (
+            Ensemble(nodes.starts, routes, threshold, np.empty(0, np.intp), np.empty(0), value),
+            self.learners[0],
+        )
+        if learner.max_leaf_nodes is None and not learner.ccp_alpha:
+            return trees, facts
+        whole = (tree_of(trees, facts, at, width, bool(self.data.n_classes)) for at in range(len(trees)))
+        return _joined(
+            [
+                alone(tree.cut_at(pruned(tree, tree.falls, tree.children_right == LEAF, learner)))
+                for tree in whole
+            ]
+        )
+
+    def predict(self, X: Matrix, response: Response) -> Array:
+        return self._predicted(X, None, response)
+
+    def predict_rows(self, rows: Rows, response: Response) -> Array:
+        return self._predicted(self.data.X, rows, response)
+
+    def _predicted(self, X: Array, rows: Rows | None, response: Response) -> Array:
+        counts, stages = np.unique([one.n_estimators for one in self.learners], return_inverse=True)
+        sums = self.trees.sums(X, rows, [0, *counts])
+        return np.array(
+            [
+                outcomes(one, self.trees, sums[stage], response)
+                for one, stage in zip(self.learners, stages, strict=True)
+            ]
+        )
+
+    def model(self, index: int) -> Any:
+        data, learner, found = self.data, self.learners[index], dict[str, Any]()
+        trees = self.trees.first(learner.n_estimators)
+        if data.classes is not None:
+            present = classes_in(data, self.all_rows)
+            found = {"classes_": data.classes[present], "n_classes_": len(present)}
+            trees = trees if len(present) == data.n_classes else replace(trees, value=trees.value[:, present])
+        if learner.oob_score:
+            found |= self._out_of_bag(learner, trees, found.get("classes_"))
+        outputs = 1 if data.n_classes else trees.value.shape[1]
+        return learner.fitted(
+            data, trees_=trees, node_facts_=self.facts[: len(trees.value)], n_outputs_=outputs, **found
+        )
+
+    def _out_of_bag(self, learner: Any, trees: Ensemble, classes: Array | None) -> dict[str, Any]:
+        """Each row's prediction from the trees that did not draw it.
+
+        A row that all drew has NaN, and no score.
+        """
+        data, rows = self.data, self.all_rows
+        places = np.searchsorted(rows, self.rows)
+
+        def of_trees(part: slice) -> tuple[Floats, Floats]:
+            sums, votes, drawn, counts = (
+                np.zeros((len(rows), trees.value.shape[1])),
+                np.zeros(len(rows)),
+                np.zeros(len(rows)),
+                np.empty(len(places)),
+            )
+            for tree in range(part.start, part.stop):
+                draw_rows(self.bag, self.seeds[tree], counts)
+                drawn[places] = counts
+                out = np.flatnonzero(drawn == 0)
+                sums[out] += trees.value[trees.starts[tree] + trees.leaves(tree, data.X, rows[out])]
+                votes[out] += 1
+            return sums, votes
+
+        parts = each(of_trees, slices(len(trees), len(trees) // 4 + 1))
+        sums, votes = (np.sum(some, axis=0) for some in zip(*parts, strict=True))
+        means, seen = sums / np.where(votes, votes, np.nan)[:, None], votes > 0
+        if not seen.all():
+            warnings.warn(
+                f"{np.sum(~seen)} rows were drawn by every tree, so they have no out-of-bag prediction.",
+                stacklevel=2,
+            )
+        score = (
+            learner.oob_score
+            if callable(learner.oob_score)
+            else r2_score
+            if classes is None
+            else accuracy_score
+        )
+        if classes is None or data.classes is None:
+            means = means[:, 0] if means.shape[1] == 1 else means
+            return {"oob_prediction_": means, "oob_score_": float(score(data.y[rows][seen], means[seen]))}
+        found = score(data.classes[data.y[rows][seen]], classes[means[seen].argmax(axis=1)])
+        return {"oob_decision_function_": means, "oob_score_": float(found)}
+
+
+def _joined(parts: list[tuple[Ensemble, Floats]]) -> tuple[Ensemble, Floats]:
+    return Ensemble.joined([trees for trees, _ in parts]), np.concatenate([facts for _, facts in parts])
+
+
+def outcomes(learner: Any, trees: Ensemble, sums: Floats, response: Response) -> Array:
+    """From the sums over a learner's trees.
+
+    A classifier has a `smoothing`, in trees that vote as the root.
+    """
+    if (smoothing := getattr(learner, "smoothing", None)) is None:
+        return np.asarray((sums[:, 0] if sums.shape[1] == 1 else sums) / learner.n_estimators)
+    if smoothing:
+        sums = sums + smoothing * trees.value[trees.starts[: learner.n_estimators]].mean(axis=0)
+    shares = sums / (learner.n_estimators + smoothing)
+    return np.asarray(shares.astype(np.float32).argmax(axis=1) if response == "predict" else shares)
+
+
+class Forests(OnRows):
+    shares = "one ranking of the columns and one forest per fold for every number of trees"
+    path_parameters = frozenset({"n_estimators", "smoothing"})
+    takes_missing = True
+    takes_several_targets = True
+
+    def path(self, data: Data, rows: Rows, learners: Sequence[Any]) -> Path:
+        return ForestPath(data, rows, learners)

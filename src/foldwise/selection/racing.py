@@ -1,0 +1,127 @@
+"""Cross-validate groups of candidates, dropping the hopeless ones after one fold."""
+
+from collections.abc import Sequence
+from concurrent.futures import CancelledError
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from foldwise.core.arrays import Array, Floats
+from foldwise.core.threads import until
+from foldwise.selection.blending import greedy_weights
+from foldwise.selection.held_out import best_of
+from foldwise.selection.nesting import Nesting
+from foldwise.selection.setting import Setting
+from foldwise.selection.tasks import Job, Trial
+from foldwise.selection.truth import Truth
+from foldwise.stats.intervals import Scored, is_worse
+from foldwise.stats.metrics import Metric
+
+_FEWEST_DRAWS, _FAR_BEHIND, _LEVEL, _PAST_THE_BEST = 100, 1.1, 0.01, 2.5
+
+
+class Group(NamedTuple):
+    """Candidates of one kind, by number. Cheap ones are not worth dropping."""
+
+    numbers: list[int]
+    may_drop: bool
+
+
+@dataclass(frozen=True)
+class _Predict:
+    metric: Metric
+    truth: Truth
+
+    def __call__(self, trial: Trial) -> Array:
+        return self.truth.predictions(self.metric, trial)
+
+
+@dataclass
+class Race:
+    """`predictions[candidate, split]` has an array for each of the split's test sets."""
+
+    setting: Setting
+    nesting: Nesting
+    progress: bool | None
+    predictions: dict[tuple[int, int], Sequence[Array]] = field(default_factory=dict)
+    finished: list[int] = field(default_factory=list)
+    dropped: dict[int, str] = field(default_factory=dict)
+    """Why each did not finish."""
+    troubles: dict[int, str] = field(default_factory=dict)
+    _piloted: list[Group] = field(default_factory=list)
+
+    def run(self, groups: Sequence[Group], deadline: float = np.inf) -> None:
+        """The trial fold is the last, which in time order has the most rows to train on."""
+        numbers, pilot = (
+            [number for group in groups for number in group.numbers],
+            len(self.setting.plan.scheme) - 1,
+        )
+        splits = list(range(len(self.nesting.splits)))
+        try:
+            with until(deadline):
+                if len(splits) > 1 and self._pilot_draws >= _FEWEST_DRAWS:
+                    self._fit(numbers, [splits.pop(pilot)])
+                    self._drop(groups, pilot)
+                self._fit(numbers, splits)
+        except CancelledError:
+            self.dropped = dict.fromkeys(numbers, "out of time") | self.dropped
+        self.finished = sorted(self.finished + [number for number in numbers if number not in self.dropped])
+
+    @property
+    def _pilot_draws(self) -> int:
+        scheme = self.setting.plan.scheme
+        rows = scheme.splits[-1].tests[0]
+        return len(rows if scheme.units is None else np.unique(scheme.units[rows]))
+
+    def _fit(self, numbers: list[int], splits: list[int]) -> None:
+        if not (numbers := [number for number in numbers if number not in self.dropped]):
+            return
+        setting = self.setting.with_candidates([self.setting.plan.blueprints[number] for number in numbers])
+        job = Job(setting.sample, setting.plan.blueprints, _Predict(setting.metric, setting.truth))
+        with setting.engine(progress=self.progress) as engine:
+            reports = engine.run(job, lambda: [self.nesting.splits[split] for split in splits])
+        for report in reports:
+            self.troubles |= {numbers[place]: why for place, why in report.unconverged}
+            for at, place in enumerate(report.candidates):
+                found = [verdict[at] for verdict in report.verdicts]
+                self.predictions[numbers[place], splits[report.split]] = found
+                if report.error or not all(np.isfinite(part).all() for part in found):
+                    self.dropped[numbers[place]] = f"failed: {report.error or 'a prediction was not finite'}"
+
+    def _drop(self, groups: Sequence[Group], pilot: int) -> None:
+        """Hopeless is clearly and far behind the leader, and of no use in a blend; or trained far too
+        long.
+        """
+        self._piloted += groups
+        setting, rows = self.setting, self.nesting.splits[pilot].tests[0]
+        alive = [[one for one in group.numbers if one not in self.dropped] for group in self._piloted]
+        numbers, units = [number for some in alive for number in some], setting.plan.scheme.units
+        predicted = np.array([self.predictions[number, pilot][0] for number in numbers])
+        terms = dict(zip(numbers, setting.truth.terms(setting.metric, rows, predicted), strict=True))
+        scored = {
+            number: Scored(one, np.ones(len(rows)), None if units is None else units[rows])
+            for number, one in terms.items()
+        }
+        risks: dict[int, float] = {number: one.risk for number, one in scored.items()}
+        bests = {at: min(some, key=risks.__getitem__) for at, some in enumerate(alive) if some}
+        shortlist = list(bests.values())
+        weights: Floats = greedy_weights(
+            setting.metric, setting.truth, rows, predicted[[numbers.index(one) for one in shortlist]]
+        )
+        leader = shortlist[int(best_of(np.array([risks[one] for one in shortlist])))]
+        useful = {one for one, weight in zip(shortlist, weights, strict=True) if weight}
+        for at in range(len(alive) - len(groups), len(alive)):
+            for number in alive[at] if self._piloted[at].may_drop else ():
+                bar = bests[at] if bests[at] in useful else leader
+                if self._passes(number) > _PAST_THE_BEST * self._passes(bests[at]):
+                    self.dropped[number] = "well past its best number of rounds on a trial fold"
+                elif (
+                    risks[number] > _FAR_BEHIND * risks[bar]
+                    and is_worse(scored[number], scored[bar]) < _LEVEL
+                ):
+                    self.dropped[number] = "far behind on a trial fold"
+
+    def _passes(self, number: int) -> int:
+        params = self.setting.plan.blueprints[number].params
+        return int(next((value for name, value in params.items() if name.endswith("max_iter")), 1))

@@ -1,0 +1,208 @@
+"""The portfolio's search: race its candidates, and blend the best."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.model_selection import ParameterGrid
+
+from foldwise.core.arrays import Array, Floats
+from foldwise.core.threads import thread_count
+from foldwise.diagnostics.columns import Columns
+from foldwise.learners.blend import Blend
+from foldwise.selection.blending import Blender, as_asked
+from foldwise.selection.blueprints import Blueprint
+from foldwise.selection.held_out import HeldOut, Piece, best_of
+from foldwise.selection.nesting import Nesting, nest
+from foldwise.selection.racing import Group, Race
+from foldwise.selection.result import SweepResult
+from foldwise.selection.schemes import Scheme
+from foldwise.selection.setting import Setting
+from foldwise.stats.intervals import Estimate, Scored, estimate
+from foldwise.stats.metrics import Metric, allowing_unseen, find_metric
+from foldwise.study.choices import Choice, choice_of
+from foldwise.study.portfolio import Entry, Portfolio
+
+_MOST_DRAWS_TO_NEST = 800
+
+
+class Outcome(NamedTuple):
+    """The candidates that finished, and after them the procedure of blending them."""
+
+    setting: Setting
+    held: HeldOut
+    procedure: Scored
+    weights: Floats
+    groups: list[list[int]]
+    troubles: dict[int, str]
+    dropped: list[tuple[Choice, str]]
+    left_out: list[str]
+    """The models that the effort did not stretch to."""
+
+    @property
+    def estimate(self) -> Estimate:
+        return estimate(self.held.metric, self.procedure)
+
+    @property
+    def best_single(self) -> int:
+        return int(best_of(self.held.risks[:-1]) if self.weights.max() < 1 else self.weights.argmax())
+
+    @property
+    def members(self) -> list[int]:
+        """Heaviest first."""
+        return sorted(np.flatnonzero(self.weights).tolist(), key=lambda number: -self.weights[number])
+
+    def delivered(self) -> SweepResult:
+        """With the blend, or its only member, fitted on all rows."""
+        setting, held, blueprints, members = (
+            self.setting,
+            self.held,
+            list(self.setting.plan.blueprints),
+            self.members,
+        )
+        if len(members) == 1:
+            inner = {pair: risks[:-1] for pair, risks in held.inner.items()}
+            held = replace(held, predictions=held.predictions[:-1], failed=held.failed[:-1], inner=inner)
+        else:
+            blend = Blend(
+                [blueprints[number].estimator for number in members], self.weights[members].tolist()
+            )
+            blueprints.append(Blueprint({"learn": blend}, blend, ("",), (blend,)))
+        best = members[0] if len(members) == 1 else len(blueprints) - 1
+        model = clone(blueprints[best].estimator).fit(setting.sample.X, setting.sample.y)
+        setting = replace(setting, plan=replace(setting.plan, blueprints=blueprints))
+        return SweepResult(setting, held, best, model, self.procedure, self.troubles)
+
+
+@dataclass(frozen=True)
+class Search:
+    """On the same rows and folds, whichever columns it is given."""
+
+    y: Array
+    classes: int
+    scheme: Scheme
+    metric: Metric
+    effort: str
+    progress: bool | None
+
+    def run(self, columns: Columns, deadline: float = np.inf) -> Outcome:
+        """`deadline` is by `time.monotonic`. The constant and one more entry run whatever it is."""
+        portfolio, scheme, rows = (
+            Portfolio(columns, self.y, self.classes, self.metric.name, self.scheme),
+            self.scheme,
+            len(self.y),
+        )
+        draws = rows if scheme.units is None else len(np.unique(scheme.units))
+        nesting = nest(
+            scheme, len(scheme) > 2 and draws <= max(_MOST_DRAWS_TO_NEST, 5 * portfolio.size.width)
+        )
+        fits = 1 + sum(len(split.training(rows)) for split in nesting.splits) / rows
+        work = min(
+            portfolio.size.allowance(self.effort), 0.6 * (deadline - time.monotonic()) * thread_count()
+        )
+        # Few rows are cheap to fit, so nesting does not cost them candidates.
+        allowance = max(work / (fits if rows > _MOST_DRAWS_TO_NEST or deadline < np.inf else 5), 0.02)
+        entries, left_out = portfolio.chosen(allowance)
+        setting, groups = self._setting(portfolio, columns, entries, allowance)
+        race = Race(setting, nesting, self.progress)
+        race.run(groups if deadline == np.inf else groups[:2])
+        for group in groups[2:] if deadline < np.inf else ():
+            race.run([group], deadline)
+        tried = {choice_of(blueprint.params).model for blueprint in setting.plan.blueprints}
+        names = dict.fromkeys(choice_of(ParameterGrid(entry.grid)[0]).model for entry in left_out)
+        return self._outcome(race, groups, [name for name in names if name not in tried])
+
+    def _setting(
+        self, portfolio: Portfolio, columns: Columns, entries: list[Entry], allowance: float
+    ) -> tuple[Setting, list[Group]]:
+        """Candidates are numbered simplest first, and the groups are most promising first."""
+        order = sorted(range(len(entries)), key=lambda at: entries[at].kind)
+        ends = dict(
+            zip(
+                order, np.cumsum([len(ParameterGrid(entries[at].grid)) for at in order]).tolist(), strict=True
+            )
+        )
+        groups = [
+            Group(
+                list(range(ends[at] - len(ParameterGrid(entry.grid)), ends[at])),
+                at > 1 and entry.cost > allowance / 30,
+            )
+            for at, entry in enumerate(entries)
+        ]
+        smooth = self.metric
+        if self.metric.influence or (self.classes and self.metric.response == "predict"):
+            smooth = find_metric(None, self.metric.task)
+        grid, smooth = [entries[at].grid for at in order], allowing_unseen(smooth, 1 / len(self.y))
+        return Setting.of(
+            portfolio.pipeline, grid, columns.matrix, self.y, cv=self.scheme, metric=smooth
+        ), groups
+
+    def _outcome(self, race: Race, raced: list[Group], left_out: list[str]) -> Outcome:
+        blueprints, places = (
+            race.setting.plan.blueprints,
+            {number: at for at, number in enumerate(race.finished)},
+        )
+        groups = sorted(
+            filter(None, ([places[one] for one in group.numbers if one in places] for group in raced))
+        )
+        smooth, inner = _gathered(race, race.nesting)
+        metric = smooth.metric if smooth.metric.name == self.metric.name else self.metric
+        blended, truth = Blender(smooth, metric, groups, inner).blended(), smooth.truth
+        risks = {}
+        for other, fold in smooth.inner:
+            entries = slice(*smooth.starts[fold : fold + 2])
+            own = truth.risks(metric, smooth.rows[entries], as_asked(metric, truth, inner[other][:, entries]))
+            risks[other, fold] = np.append(own, blended.inner[other, fold])
+        predictions = as_asked(metric, truth, np.concatenate([smooth.predictions, blended.predictions[None]]))
+        held = replace(
+            smooth,
+            metric=metric,
+            predictions=predictions,
+            failed=np.zeros(len(predictions), bool),
+            inner=risks,
+        )
+        procedure = held.of_candidate(-1)._replace(handicap=blended.handicap, self_chosen=held.partition == 1)
+        if self.scheme.kind == "time" and len(self.scheme) > 1:
+            procedure = procedure._replace(weight=held.weight * (held.folds > 0), self_chosen=False)
+        setting = replace(race.setting, metric=metric).with_candidates(
+            [blueprints[number] for number in race.finished]
+        )
+        plan = replace(setting.plan, inner_splits=len(race.nesting.splits) - len(self.scheme))
+        # A network stops at each of its epochs on purpose.
+        troubles = {
+            places[one]: why
+            for one, why in race.troubles.items()
+            if one in places and "max_iter" not in str(blueprints[one].params.keys())
+        }
+        dropped = [
+            (choice_of(blueprints[number].params), why) for number, why in sorted(race.dropped.items())
+        ]
+        return Outcome(
+            replace(setting, plan=plan), held, procedure, blended.weights, groups, troubles, dropped, left_out
+        )
+
+
+def _gathered(race: Race, nesting: Nesting) -> tuple[HeldOut, dict[int, Array]]:
+    """The finishers' predictions on the outer folds, and for each fold those from models that did not see
+    it.
+    """
+    setting, count = race.setting, len(race.finished)
+
+    def stacked(split: int, part: int) -> Array:
+        return np.array([race.predictions[number, split][part] for number in race.finished])
+
+    pairs = {
+        pair: (split, part)
+        for split, folds in enumerate(nesting.folds)
+        if len(folds) == 2
+        for part, pair in enumerate([folds[::-1], folds])
+    }
+    pieces = [Piece(list(range(count)), fold, stacked(fold, 0)) for fold in range(len(setting.plan.scheme))]
+    unknown: Any = dict.fromkeys(pairs, np.empty(0))
+    held = HeldOut.of(setting.metric, setting.truth, setting.plan.scheme, count, pieces, unknown)
+    inner = {fold: held.predictions.copy() for fold in range(len(pieces) * bool(pairs))}
+    for (other, fold), source in pairs.items():
+        inner[other][:, slice(*held.starts[fold : fold + 2])] = stacked(*source)
+    return held, inner
