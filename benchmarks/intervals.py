@@ -92,6 +92,13 @@ def skewed(random, rows):
     return X, np.exp(y / 3)
 
 
+def stepped(random, rows):
+    X = random.normal(size=(rows, 12))
+    return X, X[:, 2:].sum(axis=1) / 2 + 3 * ((X[:, 0] > 0) & (X[:, 1] > 0.3)) + 0.5 * random.normal(
+        size=rows
+    )
+
+
 def whole_fit(X, y, metric, groups):
     columns, classes = Columns(X, list(map(str, range(X.shape[1]))), {}), 2 * (y.dtype.kind == "i")
     scheme = make_scheme(5, Sample.of(X, y), groups, y if classes else None)
@@ -233,6 +240,7 @@ WHOLE_FIT = {
         ("more columns than rows", 60, partial(linear, columns=80, used=4, signal=2), "r2"),
         ("grouped rows", 240, grouped, "rmse"),
         ("no nesting", 900, curved, "rmse"),
+        ("no nesting, steep learning", 900, stepped, "rmse"),
         ("no nesting, labels", 900, partial(classes, bend=2), "log_loss"),
     ]
 }

@@ -49,7 +49,10 @@ def test_where_no_splits_tie_boosting_is_scikit_learns(settings, classes, missin
             lambda y, found: metrics.mean_pinball_loss(y, found, alpha=0.9),
         ),
         ({"max_features": 0.4, "random_state": 0}, metrics.mean_squared_error),
-        ({"max_leaf_nodes": None, "min_samples_leaf": 5, "max_bins": 16}, metrics.mean_squared_error),
+        (
+            {"max_leaf_nodes": None, "min_samples_leaf": 5, "max_bins": 16, "max_iter": 20},
+            metrics.mean_squared_error,
+        ),
     ],
 )
 def test_each_loss_and_limit_does_as_well_as_scikit_learns(settings, loss, rng):
@@ -112,6 +115,7 @@ def test_units_and_offsets_do_not_matter(family, unit, offset, rng):
 @pytest.mark.parametrize("family", ["HistGradientBoosting", "RandomForest"])
 def test_a_large_fit_with_a_wild_target_is_the_same_on_any_number_of_threads(family, rng):
     (X, y), found = example(rng, rows=30_011, columns=11), []
+    y += X[:, 0]  # Otherwise the first splits are a matter of luck.
     y[0], few = 3000, {"n_estimators": 10} if "Forest" in family else {"early_stopping": False}
     for threads in (1, 2, 3):
         with working(threads):

@@ -13,8 +13,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import foldwise as fw
+from foldwise.learners.blend import Blend
 from foldwise.learners.kernels.features import NystromFeatures
+from foldwise.learners.logged import LogTarget
 from foldwise.store.archive import FORMAT
+from foldwise.tables.shapes import Bends, NormalScores, TargetOrder
 
 
 def models(random):
@@ -40,6 +43,11 @@ def models(random):
             yield name, model.fit(X, labels if is_classifier(model) else y), rows
     yield "polynomial", make_pipeline(PolynomialFeatures(), StandardScaler(), fw.Ridge()).fit(X, y), rows
     yield "nystrom", make_pipeline(NystromFeatures(0.3, 10), fw.Ridge()).fit(X, y), rows
+    shaped = [
+        make_pipeline(NormalScores(), Bends(), LogTarget(fw.Ridge(), 9.0)),
+        make_pipeline(TargetOrder([1]), fw.DecisionTreeRegressor(max_depth=2)),
+    ]
+    yield "blend", Blend(shaped, [0.75, 0.25]).fit(X, y), rows
     table = {
         "size": [None, *(f"{size:.2f} kg" for size in X[1:, 0])],
         "side": np.where(X[:, 1] ** 2 > 0.5, "outer", "inner").tolist(),

@@ -62,11 +62,11 @@ def test_a_class_of_one_row_does_not_swamp_the_log_loss(table):
 
 
 def test_a_table_too_large_for_the_exact_kernel_gets_a_named_approximation(rng, tmp_path):
-    X = rng.normal(size=(3100, 2))
+    X = rng.normal(size=(5100, 2))
     study = fw.fit_table(
-        pl.DataFrame(X).with_columns(y=np.sin(X).prod(axis=1) + 0.1 * rng.normal(size=3100)), "y"
+        pl.DataFrame(X).with_columns(y=np.sin(X).prod(axis=1) + 0.1 * rng.normal(size=5100)), "y"
     )
-    assert study.best.model == "Nyström kernel Ridge"
+    assert study.best_single.model == "Nyström kernel Ridge"
     study.save(tmp_path)
     np.testing.assert_array_equal(
         fw.load(tmp_path / "model.fw").predict(pl.DataFrame(X)), study.model.predict(pl.DataFrame(X))

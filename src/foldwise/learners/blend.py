@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.utils.metaestimators import available_if
 
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.learner import require
@@ -31,6 +32,7 @@ class Blend(BaseEstimator):  # type: ignore[misc]
         )
         return np.asarray(sum(terms))
 
+    @available_if(is_classifier)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
         return self._mean("predict_proba", X)
 

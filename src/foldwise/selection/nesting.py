@@ -26,7 +26,7 @@ class Nesting(NamedTuple):
 def nest(scheme: Scheme, wanted: bool) -> Nesting:
     """Each partition of the rows is followed by its pairs, which need no new blocks."""
     outer, folds = scheme.splits, list[tuple[int, ...]]()
-    if wanted and len(outer) == 1 and scheme.kind != "time" and (fewer := _thinned(outer[0], scheme)):
+    if wanted and len(outer) == 1 and scheme.kind != "time" and (fewer := thinned(outer[0], scheme)):
         return Nesting([outer[0], fewer], [(0,), (0, 0)])
     size = _partition_size(outer, scheme.rows) if wanted else 0
     if size not in _EVERY_PAIR and size not in _SOME_PAIRS:
@@ -38,8 +38,8 @@ def nest(scheme: Scheme, wanted: bool) -> Nesting:
     return Nesting([Split(tuple(outer[fold].tests[0] for fold in some)) for some in folds], folds)
 
 
-def _thinned(split: Split, scheme: Scheme) -> Split | None:
-    """With one validation split, a fit on fewer rows shows what training on them all would gain."""
+def thinned(split: Split, scheme: Scheme) -> Split | None:
+    """A fit on fewer rows, by the share that the split trains on, shows what all the rows would gain."""
     train = split.training(scheme.rows)
     units = np.unique(train if scheme.units is None else scheme.units[train], return_inverse=True)[1]
     kept = round((units.max() + 1) * len(train) / scheme.rows)

@@ -1,7 +1,9 @@
 """Cross-validate groups of candidates, dropping the hopeless ones after one fold."""
 
+import math
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,13 +13,14 @@ from foldwise.core.arrays import Array, Floats
 from foldwise.core.threads import until
 from foldwise.selection.blending import greedy_weights
 from foldwise.selection.held_out import best_of
-from foldwise.selection.nesting import Nesting
+from foldwise.selection.nesting import Nesting, thinned
 from foldwise.selection.setting import Setting
 from foldwise.selection.tasks import Job, Trial
 from foldwise.selection.truth import Truth
 from foldwise.stats.intervals import Scored, is_worse
 from foldwise.stats.metrics import Metric
 
+_ROWS_FOR_A_STEP = 4000
 _FEWEST_DRAWS, _FAR_BEHIND, _LEVEL, _PAST_THE_BEST = 100, 1.1, 0.01, 2.5
 
 
@@ -67,6 +70,20 @@ class Race:
         except CancelledError:
             self.dropped = dict.fromkeys(numbers, "out of time") | self.dropped
         self.finished = sorted(self.finished + [number for number in numbers if number not in self.dropped])
+
+    def on_fewer_rows(self, numbers: list[int], deadline: float) -> dict[int, Array]:
+        """For a few folds, some candidates' predictions when their training rows are thinned."""
+        scheme = self.setting.plan.scheme
+        enough = scheme.splits[: math.ceil(_ROWS_FOR_A_STEP / len(scheme.splits[0].tests[0]))]
+        splits = {fold: fewer for fold, split in enumerate(enough) if (fewer := thinned(split, scheme))}
+        race = Race(self.setting, Nesting(list(splits.values()), []), progress=False)
+        with suppress(CancelledError), until(deadline):
+            race._fit(numbers, list(range(len(splits))))
+            return {
+                fold: np.array([race.predictions[number, at][0] for number in numbers])
+                for at, fold in enumerate(splits if not race.dropped else ())
+            }
+        return {}
 
     @property
     def _pilot_draws(self) -> int:

@@ -59,6 +59,8 @@ class Scored(NamedTuple):
     """How much of the risk may be owed to choosing on fewer rows than the delivered choice had."""
     self_chosen: bool = False
     """Whether the rows, though they trained no model, chose each other's."""
+    step: float = 0.0
+    """Without moves: how much lower the risk would be for a model trained on all the rows."""
 
     @property
     def risk(self) -> float:
@@ -114,7 +116,7 @@ def spread_of(scored: Scored) -> Spread:
     if len(pulls) < 2 or not np.abs(pulls).max() < 1e150:
         return Spread(np.inf, len(pulls))
     own = float(pulls @ pulls) * len(pulls) / (len(pulls) - 1)
-    shared, step = 0.7 * own * (k > 1), 0.0
+    shared, step = 0.7 * own * (k > 1), scored.step
     if len(moves):
         scale = (k - 2) / k if k > 1 else 1.0
         shared, step = scale * float(moves.var()) * (k > 1), max(scale * float(moves.mean()), 0.0)

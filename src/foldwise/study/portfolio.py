@@ -97,10 +97,8 @@ class Portfolio:
         leaves = 10 if size.rows < 8000 else 31 if size.rows < 100_000 else 63
         yield _entry(CONSTANT, 0.0, self.pipeline["learn"], {})
         linear = self._linear(LINEAR, self.plain, size.width)
-        yield linear
-        yield from self._boosting(
-            allowance * 0.6, leaves, 0.3 if size.rows < 8000 else 0.4, 5 if size.rows < 8000 else 20
-        )
+        boosting = self._boosting(allowance * 0.6, leaves, *((0.3, 5) if size.rows < 8000 else (0.4, 20)))
+        yield from [linear, *boosting] if linear.cost < allowance * 0.9 else [*boosting, linear]
         yield self._tree()
         yield from self._sparse(self.plain, size.width)
         bent = self.evened | {"terms": Bends()}, size.width + 5 * (size.columns - len(self.categorical))
@@ -193,7 +191,9 @@ class Portfolio:
             DecisionTreeClassifier(smoothing=1.0) if self.classes else DecisionTreeRegressor(),
         )
         depths = [depth for depth in (1, 2, 3, 4, 6, 8, 12, 24) if depth <= 1.5 * math.log2(rows)]
-        leaves = [size for size in (100, 20, 5, 1) if size == 1 or rows / 2000 <= size <= rows / 10][:3]
+        leaves = [size for size in (500, 100, 20, 5, 1) if rows / 4000 <= size <= rows / 10][:3] or [
+            rows // 4000
+        ]
         tree.set_params(categorical_features=self.categorical)
         return _entry(TREE, self.size.tree(), tree, {}, max_depth=depths, min_samples_leaf=leaves)
 
@@ -253,15 +253,7 @@ class Portfolio:
             return
         each, wanted = size.boosting_round(leaves), 700 if allowance < 2 or size.rows > 20_000 else 1500
         rounds = int(np.clip(allowance / each, 40, wanted))
-        rate = _round(
-            min(
-                (60 if leaves < 8 else 35)
-                * (2 if leaves == 2 else 1)
-                / rounds
-                * (1 + size.rows / 50_000) ** 0.25,
-                0.3,
-            )
-        )
+        rate = _round(min({2: 120, 4: 60}.get(leaves, 35) / rounds, 0.3))
         booster = HistGradientBoostingClassifier() if self.classes else HistGradientBoostingRegressor()
         curvature = 0.0 if loss else 1.0
         booster.set_params(

@@ -100,7 +100,7 @@ class Search:
         )
         fits = 1 + sum(len(split.training(rows)) for split in nesting.splits) / rows
         work = min(
-            portfolio.size.allowance(self.effort), 0.6 * (deadline - time.monotonic()) * thread_count()
+            portfolio.size.allowance(self.effort), 0.8 * (deadline - time.monotonic()) * thread_count()
         )
         # Few rows are cheap to fit, so nesting does not cost them candidates.
         allowance = max(work / (fits if rows > _MOST_DRAWS_TO_NEST or deadline < np.inf else 5), 0.02)
@@ -108,11 +108,12 @@ class Search:
         setting, groups = self._setting(portfolio, columns, entries, allowance)
         race = Race(setting, nesting, self.progress)
         race.run(groups if deadline == np.inf else groups[:2])
+        soon = deadline - (deadline - time.monotonic()) / 6 if deadline < np.inf else deadline
         for group in groups[2:] if deadline < np.inf else ():
-            race.run([group], deadline)
+            race.run([group], soon)
         tried = {choice_of(blueprint.params).model for blueprint in setting.plan.blueprints}
         names = dict.fromkeys(choice_of(ParameterGrid(entry.grid)[0]).model for entry in left_out)
-        return self._outcome(race, groups, [name for name in names if name not in tried])
+        return self._outcome(race, groups, [name for name in names if name not in tried], deadline)
 
     def _setting(
         self, portfolio: Portfolio, columns: Columns, entries: list[Entry], allowance: float
@@ -139,7 +140,7 @@ class Search:
             portfolio.pipeline, grid, columns.matrix, self.y, cv=self.scheme, metric=smooth
         ), groups
 
-    def _outcome(self, race: Race, raced: list[Group], left_out: list[str]) -> Outcome:
+    def _outcome(self, race: Race, raced: list[Group], left_out: list[str], deadline: float) -> Outcome:
         blueprints, places = (
             race.setting.plan.blueprints,
             {number: at for at, number in enumerate(race.finished)},
@@ -166,6 +167,8 @@ class Search:
         procedure = held.of_candidate(-1)._replace(handicap=blended.handicap, self_chosen=held.partition == 1)
         if self.scheme.kind == "time" and len(self.scheme) > 1:
             procedure = procedure._replace(weight=held.weight * (held.folds > 0), self_chosen=False)
+        elif not inner:
+            procedure = procedure._replace(step=_step(race, smooth, metric, blended.weights, deadline))
         setting = replace(race.setting, metric=metric).with_candidates(
             [blueprints[number] for number in race.finished]
         )
@@ -182,6 +185,21 @@ class Search:
         return Outcome(
             replace(setting, plan=plan), held, procedure, blended.weights, groups, troubles, dropped, left_out
         )
+
+
+def _step(race: Race, held: HeldOut, metric: Metric, weights: Floats, deadline: float) -> float:
+    """What the delivered model gains from having all the rows: a little less than it loses by having
+    fewer.
+    """
+    members, losses = np.flatnonzero(weights), []
+    for fold, fewer in race.on_fewer_rows([race.finished[at] for at in members], deadline).items():
+        entries = slice(*held.starts[fold : fold + 2])
+        blends = np.tensordot(
+            weights[members], np.stack([fewer, held.predictions[members, entries]], axis=1), 1
+        )
+        worse, usual = held.truth.risks(metric, held.rows[entries], as_asked(metric, held.truth, blends))
+        losses.append(np.nan_to_num(worse - usual))
+    return 0.9 * max(float(np.mean(losses or 0.0)), 0.0)
 
 
 def _gathered(race: Race, nesting: Nesting) -> tuple[HeldOut, dict[int, Array]]:
