@@ -1,4 +1,4 @@
-"""The shared cases on which other libraries are silently wrong, for the learners that exist."""
+"""The shared cases on which other libraries are silently wrong."""
 
 import runpy
 
@@ -17,6 +17,8 @@ CASES = [
     "close_timestamps_in_a_tree",
     "tiny_units_in_a_tree",
     "offset_target_in_a_tree",
+    "offset_columns_in_pca",
+    "tiny_units_in_a_mixture",
     "sorted_rows_in_a_search",
     "duplicated_rows_in_a_search",
 ]

@@ -13,6 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 import foldwise as fw
 from foldwise import recipe
+from foldwise.core.unlabelled import Unlabelled
 from foldwise.testing import check_sweep
 
 TREE_GRID = [
@@ -72,6 +73,11 @@ GRIDS = {
     fw.RandomForestClassifier: FOREST_GRID | {"smoothing": [0, 1]},
     fw.HistGradientBoostingRegressor: BOOSTING_GRID,
     fw.HistGradientBoostingClassifier: BOOSTING_GRID,
+    fw.GenerativeClassifier: {
+        "n_components": [1, 2],
+        "pooling": [0, 0.5],
+        "covariance_type": ["full", "diag"],
+    },
     fw.DecisionTreeRegressor: TREE_GRID,
     fw.DecisionTreeClassifier: [
         *TREE_GRID,
@@ -107,7 +113,8 @@ def test_estimator_checks(estimator, check):
 
 
 def test_every_public_learner_is_covered_here():
-    assert {getattr(fw, name) for name in fw.__all__ if hasattr(getattr(fw, name), "family")} == set(GRIDS)
+    learners = {getattr(fw, name) for name in fw.__all__ if hasattr(getattr(fw, name), "family")}
+    assert {kind for kind in learners if not issubclass(kind, Unlabelled)} == set(GRIDS)
 
 
 @pytest.mark.parametrize("kind", GRIDS)

@@ -37,6 +37,12 @@ def models(random):
     for kind in ("Classifier", "Regressor"):
         settings[f"RandomForest{kind}"] = {"n_estimators": 3, "random_state": 0}
         settings[f"HistGradientBoosting{kind}"] = {"max_iter": 3, "min_samples_leaf": 5}
+    settings |= {name: {"random_state": 0} for name in ("FastICA", "KMeans", "TSNE")}
+    settings |= {
+        "GaussianMixture": {"n_components": 2, "random_state": 0},
+        "AnomalyDetector": {"false_alarm_rate": 0.1},
+    }
+    settings["FactorAnalysis"] = {"n_components": 1}
     for name in fw.__all__:
         if hasattr(getattr(fw, name), "family"):
             model = getattr(fw, name)(**settings.get(name, {}))
@@ -61,7 +67,7 @@ def models(random):
 def answers(model, rows):
     if isinstance(rows, dict):
         return model.predict_table(pl.DataFrame(rows)).to_dict(as_series=False)
-    methods = ("predict", "predict_proba", "decision_function")
+    methods = ("predict", "predict_proba", "decision_function", "transform", "score_samples")
     return {name: getattr(model, name)(rows).ravel().tolist() for name in methods if hasattr(model, name)}
 
 

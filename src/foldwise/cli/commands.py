@@ -11,7 +11,20 @@ import typer
 from typer import Argument, Option
 
 import foldwise
-from foldwise.cli import terminal
+from foldwise.cli import terminal, unlabelled
+from foldwise.cli.options import (
+    Drop,
+    File,
+    Folder,
+    Jobs,
+    Json,
+    Role,
+    Seed,
+    Sheet,
+    check_folder,
+    keep_safe,
+    roles_of,
+)
 from foldwise.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,14 +32,9 @@ if TYPE_CHECKING:
     from foldwise.tables.model import TableModel
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(unlabelled.app)
 
-File = Annotated[
-    Path, Argument(metavar="FILE", help="A table: CSV, TSV, Excel, Parquet, JSON lines or ARFF.")
-]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model.fw that fit wrote, or its folder.")]
-Folder = Annotated[Path, Option(metavar="DIR", help="Where to write model.fw and summary.json.")]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet, by name or number.")]
-Json = Annotated[bool, Option("--json", help="Print the summary as JSON, and nothing else.")]
 
 
 def _show_version(wanted: bool) -> None:
@@ -70,11 +78,8 @@ def fit(
     time: Annotated[
         str | None, Option(metavar="COL|none", help="Train on the past, test on the future.")
     ] = None,
-    drop: Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out. Repeatable.")] = None,
-    role: Annotated[
-        list[str] | None,
-        Option(metavar="COL=ROLE", help="Read a column as a number, category, date, text or id. Repeatable."),
-    ] = None,
+    drop: Drop = None,
+    role: Role = None,
     sheet: Sheet = None,
     effort: Annotated[
         Literal["quick", "standard", "thorough"], Option(help="A fixed amount of work, so a run repeats.")
@@ -82,17 +87,12 @@ def fit(
     budget: Annotated[
         float | None, Option(metavar="SECONDS", help="Finish within this time, with less work if need be.")
     ] = None,
-    seed: Annotated[int, Option(metavar="N", min=0, help="Of the folds.")] = 0,
-    jobs: Annotated[int | None, Option(metavar="N", help="Threads. By default one for each core.")] = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
     as_json: Json = False,
 ) -> None:
     """Choose a model for one column of a table, and say how well it will do."""
-    if unclear := [given for given in role or [] if "=" not in given]:
-        raise InputError(f"--role takes COL=ROLE, such as zip=category. Got {unclear[0]!r}.")
-    if out.exists() and not out.is_dir():
-        raise InputError(f"--out names a folder, but {out} is a file.")
-    _keep_safe([file], [out / "model.fw", out / "summary.json"])
-    roles = dict(given.rpartition("=")[::2] for given in role or [])
+    check_folder(out, file, ("model.fw", "summary.json"))
     if budget is not None and not 0 < budget < math.inf:
         raise InputError(f"--budget takes a number of seconds above zero. Got {budget:g}.")
     started, fit_table = monotonic(), foldwise.fit_table
@@ -104,7 +104,7 @@ def fit(
         group=group,
         time=time,
         drop=drop or (),
-        roles=roles,
+        roles=roles_of(role),
         sheet=sheet,
         effort=effort,
         # Loading the libraries and writing the files take some of it.
@@ -130,7 +130,7 @@ def predict(
     """Predict each row of a table with a saved model."""
     from foldwise.tables.write import write_table
 
-    _keep_safe([file, _model_path(model)], [out])
+    keep_safe([file, _model_path(model)], [out])
     fitted = _table_model(model)
     table = fitted.read(file, sheet)
     predictions = fitted.predict_table(table, keep or ())
@@ -163,12 +163,6 @@ def _table_model(path: Path) -> "TableModel":
     if not isinstance(model, TableModel):
         raise InputError(f"{path} holds a {type(model).__name__}, which takes arrays. Use it from Python.")
     return model
-
-
-def _keep_safe(inputs: list[Path], outputs: list[Path]) -> None:
-    for given in inputs:
-        if given.exists() and any(path.exists() and path.samefile(given) for path in outputs):
-            raise InputError(f"The output would overwrite {given}. Choose another --out.")
 
 
 def _deliver(study: "Study", file: Path, out: Path, as_json: bool) -> None:

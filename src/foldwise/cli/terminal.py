@@ -2,16 +2,18 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from foldwise.stats.intervals import Estimate
+    from foldwise.study.exploration import Exploration
     from foldwise.study.result import Study
     from foldwise.tables.evaluation import Evaluation
 
-_NAMED_COLUMNS = 12
+_NAMED_COLUMNS, _LISTED_ROWS = 12, 8
+_MAP_SHAPE = 18, 64
 
 
 def _inert(text: str) -> str:
@@ -167,13 +169,71 @@ def _details(study: "Study") -> Iterable[tuple[str, str]]:
     ]:
         yield "Residuals", " ".join(failed)
     yield "Folds", repr(study.sweep.plan.scheme)
+    yield from _reading(study.columns, study.notes)
+
+
+def _reading(columns: Mapping[str, str], notes: Iterable[str]) -> Iterable[tuple[str, str]]:
     by_role: dict[str, list[str]] = {}
-    for name, role in study.columns.items():
+    for name, role in columns.items():
         by_role.setdefault(role, []).append(name)
     for role, names in by_role.items():
         more = f" and {len(names) - _NAMED_COLUMNS:,} more" if len(names) > _NAMED_COLUMNS else ""
         if role != "target":
             unused = " (not used)" if role in ("id", "text", "constant") else ""
             yield role.capitalize() + unused, ", ".join(names[:_NAMED_COLUMNS]) + more
-    for note in study.notes:
+    for note in notes:
         yield "Note", note
+
+
+def show_exploration(found: "Exploration", file: Path, written: Sequence[Path]) -> None:
+    console = _console()
+    console.print(_inert(f"{file.name}: {len(found.labels):,} rows"), style="bold")
+    for rows in (_structure(found), _map(found), _reading(found.columns, found.notes)):
+        console.print()
+        _print_trimmed(console, _grid(rows))
+    console.print()
+    say(f"Wrote {', '.join(map(str, written))}")
+
+
+def _structure(found: "Exploration") -> Iterable[tuple[str, str]]:
+    yield "Dimensions", str(found.dimensions)
+    yield "Clusters", repr(found.clusters)
+    for number, group in enumerate(found.groups, 1):
+        yield f"  {number}", f"{group.rows:,} rows: {group.description}"
+    count = len(found.odd_rows)
+    yield (
+        "Odd rows",
+        "The furthest from their neighbours, in times the usual distance:" if count else "None stands out.",
+    )
+    for one in found.odd_rows[:_LISTED_ROWS]:
+        yield (
+            f"  {one.row:,}",
+            f"{one.times:.1f}x: " + ", ".join(f"{name} is {cell}" for name, cell in one.cells.items()),
+        )
+
+
+def _map(found: "Exploration") -> Iterable[tuple[str, str]]:
+    """Each place shows its commonest cluster, or with none how crowded it is."""
+    import numpy as np
+
+    low, high = found.places.min(axis=0), found.places.max(axis=0)
+    across, up = (
+        ((found.places - low) / np.where(high > low, high - low, 1) * (np.array(_MAP_SHAPE[::-1]) - 1))
+        .round()
+        .astype(int)
+        .T
+    )
+    counts = np.zeros((*_MAP_SHAPE, found.labels.max() + 1))
+    np.add.at(counts, (-1 - up, across, found.labels), 1)
+    crowd = counts.sum(axis=2)
+    marks = (
+        np.array(list("1234567890"))[counts.argmax(axis=2)]
+        if found.groups
+        else np.array(list(".:o"))[(2.99 * crowd / crowd.max()).astype(int)]
+    )
+    marks[crowd == 0] = " "
+    for one in found.odd_rows:
+        marks[-1 - up[one.row - 1], across[one.row - 1]] = "x"
+    for place, line in enumerate(marks):
+        yield "" if place else "Map", "|" + "".join(line) + "|"
+    yield "", "Rows that are near are alike." + " An x is an odd row." * bool(found.odd_rows)

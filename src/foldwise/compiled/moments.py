@@ -22,7 +22,9 @@ from foldwise.compiled.vector import (
     total,
 )
 from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
+from foldwise.core.errors import InputError
 from foldwise.core.threads import checkpoint, each, slices
+from foldwise.core.validation import check_finite
 
 NO_WEIGHT = read_only(np.empty(0))
 """What kernels take for rows of equal weight."""
@@ -54,6 +56,14 @@ def merge(parts: Sequence[Moments]) -> Moments:
     for part in parts:
         scatter += part.scatter
     return Moments(weights.sum(), parts[0].mean + shift, scatter)
+
+
+def checked(moments: Moments, X: Matrix) -> Moments:
+    """A missing or infinite cell shows in the moments, which saves a pass to look for one."""
+    if not np.isfinite(moments.scatter).all():
+        check_finite(X)
+        raise InputError("X or y holds values so large that their squares overflow. Rescale them.")
+    return moments
 
 
 def moments_of(X: Matrix, Y: Floats, weight: Floats | None, rows: Rows) -> Moments:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -13,7 +13,9 @@ from foldwise.core.validation import as_matrix, as_target, as_weights, check_fin
 
 Shared = TypeVar("Shared")
 
-Response: TypeAlias = Literal["predict", "predict_proba", "decision_function", "score_samples"]
+Response: TypeAlias = Literal[
+    "predict", "predict_proba", "decision_function", "score_samples", "silhouette_samples"
+]
 """What to ask of a model, by the name of scikit-learn's method."""
 
 
@@ -26,8 +28,8 @@ class Data:
     weight: Floats | None = None
     classes: Array | None = None
     names: Array | None = None
-    labelled: Array | None = None
-    """Which columns of a frame held categories or text, for the families that take those."""
+    labels: Mapping[int, list[str]] = field(default_factory=dict)
+    """Of each column of a frame that held categories or text, for the families that take those."""
 
     @property
     def n_classes(self) -> int:

@@ -27,15 +27,28 @@ class Columns(NamedTuple):
         """For distances: numbers in standard units, with the mean for a missing one, and categories'
         indicators.
         """
-        parts = []
-        for name, values in zip(self.names, self.matrix[rows].T, strict=True):
+        return self.encoded(rows)[0]
+
+    def encoded(self, rows: Rows) -> tuple[Floats, Rows]:
+        """The same, and which column each of those came from."""
+        parts = {}
+        for at, values in enumerate(self.matrix[rows].T):
             known = values[~np.isnan(values)]
-            if name in self.levels:
+            if self.names[at] in self.levels:
                 codes, counts = np.unique(known, return_counts=True)
-                parts.append(values[:, None] == codes[np.argsort(-counts, kind="stable")[:20]])
+                parts[at] = values[:, None] == codes[np.argsort(-counts, kind="stable")[:20]]
             elif len(known) and np.ptp(known):
-                parts.append(np.nan_to_num((values - known.mean()) / known.std())[:, None])
-        return np.hstack([*parts, np.zeros((len(rows), 0 if parts else 1))], dtype=np.float64)
+                parts[at] = np.nan_to_num((values - known.mean()) / known.std())[:, None]
+        parts = parts or {0: np.zeros((len(rows), 1))}
+        return np.hstack(list(parts.values()), dtype=np.float64), np.repeat(
+            list(parts), [part.shape[1] for part in parts.values()]
+        )
+
+    @classmethod
+    def of(cls, matrix: Floats, features: Sequence[Any]) -> "Columns":
+        """From a table's features, each with a name and perhaps levels."""
+        levels = {feature.name: feature.levels for feature in features if feature.levels is not None}
+        return cls(np.ascontiguousarray(matrix), [feature.name for feature in features], levels)
 
 
 def columns_of(X: Any) -> Columns:

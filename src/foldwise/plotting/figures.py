@@ -1,14 +1,14 @@
-"""Lines with bands, and bars with whiskers. A user's text is never read as mathematics."""
+"""Lines with bands, bars with whiskers, and maps. A user's text is never read as mathematics."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7"]
+_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 """Okabe and Ito's, which colour-blind readers can tell apart."""
 _MARKERS = "os^D"
-_LONGEST_NAME = 40
+_LONGEST_NAME, _MOST_POINTS = 40, 20_000
 
 
 class Series(NamedTuple):
@@ -58,3 +58,40 @@ def bars(ax: Any, names: Sequence[str], values: Any, x_label: str, ends: Any = N
     shown = [name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…" for name in names]
     ax.set_yticks(places, shown, parse_math=False)
     return ax
+
+
+def points(ax: Any, groups: Mapping[str, Any], marked: Mapping[str, Any], marked_label: str) -> Any:
+    """A map with no scale. Each group is (points, 2), and each marked point is ringed and named."""
+    ax, count = _axes(ax, "", ""), sum(map(len, groups.values()))
+    for at, (label, places) in enumerate(groups.items()):
+        style = {
+            "color": _COLOURS[at % len(_COLOURS)],
+            "marker": _MARKERS[at % len(_MARKERS)],
+            "linewidths": 0,
+        }
+        shown = places[:: count // _MOST_POINTS + 1]
+        ax.scatter(*shown.T, s=float(np.clip(8000 / count, 3, 30)), alpha=0.7, label=label, **style)
+    if marked:
+        ax.scatter(
+            *np.transpose(list(marked.values())),
+            s=70,
+            facecolors="none",
+            edgecolors="black",
+            label=marked_label,
+        )
+    for name, place in marked.items():
+        ax.annotate(name, place, xytext=(6, 4), textcoords="offset points", fontsize=8, parse_math=False)
+    ax.set_axis_off()
+    ax.set_aspect("equal", "datalim")
+    for handle in ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1)).legend_handles:
+        handle.set_sizes([40])
+    return ax
+
+
+def save_figure(plot: Callable[[Any], Any], path: Any) -> None:
+    """As PNG, without opening a window."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 6), layout="constrained")
+    plot(figure.subplots())
+    figure.savefig(path, format="png", dpi=120)

@@ -91,6 +91,12 @@ def _metric(given: Any, truth: Truth, blueprints: Sequence[Blueprint]) -> Metric
     metric = find_metric(given, truth.task, truth.classes)
     if lacking(metric) and truth.task == "classification" and given in (None, "auc"):
         metric = AUC_OF_DECISIONS if given else find_metric("accuracy", truth.task)
+    if (
+        truth.task == "density"
+        and given is None
+        and not lacking(silhouette := find_metric("silhouette", "density"))
+    ):
+        metric = silhouette
     if without := lacking(metric):
         way_out = "Pass y." if truth.task == "density" else "Choose another metric."
         raise ParameterError(

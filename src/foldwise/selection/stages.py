@@ -54,6 +54,8 @@ class Stage:
 
     step: Any = None
     prefix: str = ""
+    is_prefix: bool = False
+    """Whether the step is the one before it with fewer outputs, and so needs no fit."""
     stages: dict[Hashable, "Stage"] = field(default_factory=dict)
     preparations: dict[Hashable, Preparation] = field(default_factory=dict)
 
@@ -68,7 +70,7 @@ class Stage:
         """Every preparation, with the steps that are fitted before it."""
         yield from ((before, preparation) for preparation in self.preparations.values())
         for stage in self.stages.values():
-            yield from stage.walk((*before, stage.step))
+            yield from stage.walk(before if stage.is_prefix else (*before, stage.step))
 
 
 def is_pairwise(work: Stage | Preparation) -> bool:
@@ -96,6 +98,20 @@ def _family_of(learner: Any, fit_params: dict[str, Any]) -> Family[Any]:
     return family
 
 
+def _after(stage: Stage, name: str, step: Any) -> Stage:
+    """Steps that differ only in their `prefix_parameter`, as PCA's do, hang from one fit with its highest
+    value.
+    """
+    parameter = vars(type(step)).get("prefix_parameter")
+    count = getattr(step, parameter) if parameter else None
+    if not isinstance(count, (int, np.integer)) or count < 1 or "_sklearn_output_config" in vars(step):
+        return stage.stages.setdefault((name, id(step)), Stage(step, name))
+    others = tuple(key_of(getattr(step, setting)) for setting in step.rules if setting != parameter)
+    widest = stage.stages.setdefault((name, id(type(step)), others), Stage(step, name))
+    widest.step = max(widest.step, step, key=lambda one: getattr(one, str(parameter)))
+    return widest.stages.setdefault(int(count), Stage(step, name, is_prefix=True))
+
+
 def arrange(blueprints: Sequence[Blueprint], sample: Sample) -> Stage:
     root = Stage()
     for number, blueprint in enumerate(blueprints):
@@ -110,7 +126,7 @@ def arrange(blueprints: Sequence[Blueprint], sample: Sample) -> Stage:
         fitted = len(before) - family.absorbs(learner, before[first_free:])
         stage = root
         for name, step in zip(blueprint.prefixes, before[:fitted], strict=False):
-            stage = stage.stages.setdefault((name, id(step)), Stage(step, name))
+            stage = _after(stage, name, step)
         candidate = Candidate(learner, tuple(before[fitted:]))
         shared_key, path_key = (number, None) if family is _REFIT else _keys(family, candidate)
         preparation = stage.preparations.setdefault(

@@ -134,12 +134,13 @@ class Job:
         if isinstance(work, Preparation):
             return self._prepare_and_solve(work, list(work.paths.values()), training, parts, number, before)
         try:
-            step, arguments = clone(work.step), (guarded(training.X), training.y)
-            if hasattr(step, "fit_transform"):
-                X = step.fit_transform(*arguments, **training.params_of(work.prefix))
+            if work.is_prefix:
+                count = getattr(work.step, work.step.prefix_parameter)
+                step, before, X = before[-1].prefix(count), before[:-1], _first(training.X, count)
+                parts = [part._replace(X=_first(part.X, count)) for part in parts]
             else:
-                X = step.fit(*arguments, **training.params_of(work.prefix)).transform(arguments[0])
-            parts = [part._replace(X=step.transform(guarded(part.X))) for part in parts]
+                step, X = _fitted_step(work, training)
+                parts = [part._replace(X=step.transform(guarded(part.X))) for part in parts]
         except Exception as error:
             return self._failed(number, list(work.numbers()), error)
         descend = partial(
@@ -214,6 +215,25 @@ class Job:
             self.advance(len(members))
         # Without its traceback, an error does not keep a training set alive.
         return [Report(number, members, error=error.with_traceback(None))]
+
+
+def _fitted_step(work: Stage, training: Sample) -> tuple[Any, Any]:
+    """The step, and what it makes of the training rows."""
+    step, arguments, params = (
+        clone(work.step),
+        (guarded(training.X), training.y),
+        training.params_of(work.prefix),
+    )
+    if any(stage.is_prefix for stage in work.stages.values()):
+        # Only the candidates that ask for too many outputs must fail.
+        setattr(step, step.prefix_parameter, min(getattr(step, step.prefix_parameter), *np.shape(training.X)))
+    if hasattr(step, "fit_transform"):
+        return step, step.fit_transform(*arguments, **params)
+    return step, step.fit(*arguments, **params).transform(arguments[0])
+
+
+def _first(X: Any, count: int) -> Any:
+    return X.iloc[:, :count] if hasattr(X, "iloc") else X[:, :count]
 
 
 def _square(X: Any, train: Rows, rows: Rows) -> Any:

@@ -99,6 +99,10 @@ def _surprise(y: Array, log_densities: Array) -> Floats:
     return -log_densities
 
 
+def _shortfall(y: Array, silhouettes: Array) -> Floats:
+    return 1 - silhouettes
+
+
 def _unexplained(y: Array, predicted: Array, share: Floats, classes: int) -> Floats:
     offsets = y - y[share.argmax()]
     spread, errors = (
@@ -179,6 +183,7 @@ METRICS = [
     Metric(
         "log_probability", "density", "score_samples", _surprise, "log loss", "minus", (-math.inf, math.inf)
     ),
+    Metric("silhouette", "density", "silhouette_samples", _shortfall, "1 - silhouette", "one_minus", (0, 2)),
 ]
 """The first of each task is its default."""
 

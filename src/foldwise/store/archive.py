@@ -32,7 +32,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 
 def require_model(model: Any) -> None:
-    if not (hasattr(model, "predict") or hasattr(model, "transform")):
+    if not any(hasattr(model, method) for method in ("predict", "transform", "score_samples")):
         raise InputError(f"A {type(model).__name__} is not a model.")
 
 

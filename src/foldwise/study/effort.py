@@ -35,6 +35,10 @@ class Size(NamedTuple):
         passes = 90 * self.outputs if self.classes else 0.03 * min(width, self.rows)
         return _NANO * (self.rows * width * (25 + passes) + 0.5 * min(width, self.rows) ** 3)
 
+    def class_densities(self) -> float:
+        per_row = 400 + self.width * (20 + self.width * (0.1 + 0.05 * self.classes))
+        return _NANO * (self.rows * per_row + self.classes * (5 * self.width**3 + 2e6))
+
     def tree(self) -> float:
         return _NANO * self.rows * self.columns * (40 + 8 * math.log2(self.rows))
 

@@ -182,12 +182,7 @@ def _columns(schema: Schema, table: Table, rows: Rows) -> Columns:
     """With no feature left, a column of zeros, on which the constant wins."""
     if not schema.features:
         return Columns(np.zeros((len(rows), 1)), ["nothing"], {})
-    levels = {feature.name: feature.levels for feature in schema.features if feature.levels is not None}
-    return Columns(
-        np.ascontiguousarray(schema.matrix(table)[rows]),
-        [feature.name for feature in schema.features],
-        levels,
-    )
+    return Columns.of(schema.matrix(table)[rows], schema.features)
 
 
 def _scheme(X: Floats, y: Array, schema: Schema, structure: Structure, rows: Rows, seed: int) -> Scheme:

@@ -11,6 +11,7 @@ from sklearn.preprocessing import PolynomialFeatures
 from foldwise.core.arrays import Array
 from foldwise.diagnostics.columns import Columns
 from foldwise.learners.constant import ConstantClassifier, ConstantRegressor
+from foldwise.learners.densities.generative import GenerativeClassifier
 from foldwise.learners.ensembles.boosters import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from foldwise.learners.ensembles.forests import RandomForestClassifier, RandomForestRegressor
 from foldwise.learners.kernels.estimators import SVC, SVR
@@ -110,6 +111,7 @@ class Portfolio:
         yield self._network(allowance * 0.3, (64, 64), 3e-4)
         yield self._kernel(self.plain)
         yield self._neighbours()
+        yield from self._generative()
         yield from self._polynomial(linear)
         yield from map(self._logged, list(self._sparse(*bent)) * self._is_skewed)
         yield self._forest(allowance * 0.2, 0.4, 5, "best")
@@ -184,6 +186,14 @@ class Portfolio:
             terms = math.comb(size.width + degrees[-1], degrees[-1])
             grid = linear.grid | {"terms": [PolynomialFeatures(include_bias=False)], "terms__degree": degrees}
             yield Entry(CURVED, self._encoded(size.linear(terms), terms), grid)
+
+    def _generative(self) -> Iterator[Entry]:
+        if self.classes:
+            cost, learner = (
+                self._encoded(self.size.class_densities(), self.size.width),
+                GenerativeClassifier(reg_covar=0.02),
+            )
+            yield _entry(CURVED, cost, learner, self.plain, pooling=[1.0, 0.7, 0.2])
 
     def _tree(self) -> Entry:
         rows, tree = (

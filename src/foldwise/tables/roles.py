@@ -36,12 +36,9 @@ def decide_schema(
 ) -> Schema:
     """Decide the task and each column's rule. `roles` and `drop` override what the cells suggest."""
     target = table.find(target)
-    stated = {table.find(name): role for name, role in (roles or {}).items()}
-    stated |= {table.find(name): "dropped" for name in ([drop] if isinstance(drop, str) else drop)}
+    stated = _stated(table, drop, roles)
     if target in stated:
         raise InputError(f"Column {target!r} is the target, so it cannot be dropped or given another role.")
-    if wrong := [role for role in stated.values() if role not in OVERRIDES]:
-        raise InputError(f"{wrong[0]!r} is not a role. Choose from {', '.join(OVERRIDES)}.")
 
     decider = _Decider(table)
     target_rule, classes = decider.target(target, task)
@@ -62,6 +59,26 @@ def decide_schema(
         )
     kind = "regression" if classes is None else "classification"
     return Schema(kind, target, classes, tuple(columns), tuple(decider.notes))
+
+
+def describe_columns(
+    table: Table, *, drop: Iterable[str] = (), roles: Mapping[str, str] | None = None
+) -> Schema:
+    """The same for a table with no target. The schema's task and target are empty."""
+    stated, decider = _stated(table, drop, roles), _Decider(table)
+    columns = tuple(decider.column(cells, stated.get(cells.name)) for cells in table.frame)
+    if not any(column.features() for column in columns):
+        found = listing([f"{column.name} ({column.role})" for column in columns])
+        raise InputError(f"{table.name} has no column of numbers, categories or dates, only {found}.")
+    return Schema("", "", None, columns, tuple(decider.notes))
+
+
+def _stated(table: Table, drop: Iterable[str], roles: Mapping[str, str] | None) -> dict[str, str]:
+    stated = {table.find(name): role for name, role in (roles or {}).items()}
+    stated |= {table.find(name): "dropped" for name in ([drop] if isinstance(drop, str) else drop)}
+    if wrong := [role for role in stated.values() if role not in OVERRIDES]:
+        raise InputError(f"{wrong[0]!r} is not a role. Choose from {', '.join(OVERRIDES)}.")
+    return stated
 
 
 class _Decider:

@@ -12,7 +12,14 @@ _HARMLESS = r"^ *(?:[+-]?[\d.,]+(?:[eE][+-]?\d+)?%?|[+-]+) *$"
 
 
 def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Write UTF-8 CSV atomically. Text that a spreadsheet would run gets a leading apostrophe."""
+    """Write UTF-8 CSV atomically. Text that a spreadsheet would run gets a leading apostrophe.
+
+    A path that ends in .parquet gets that format, with every cell as it is.
+    """
+    if Path(path).suffix.lower() == ".parquet":
+        with replacing(Path(path)) as draft:
+            frame.write_parquet(draft)
+        return
     columns = [
         (_inert(cells.cast(pl.String)) if cells.dtype in (pl.String, pl.Categorical, pl.Enum) else cells)
         for cells in frame

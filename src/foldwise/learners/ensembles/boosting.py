@@ -1,18 +1,16 @@
 """The family of gradient boosting: rounds are its path, and a training set is binned once."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
-from foldwise.core.family import Data, OnRows, Path, Response, widened
+from foldwise.core.categories import TakingLabels
+from foldwise.core.family import Data, Path, Response, widened
 from foldwise.core.learner import classes_to_learn, set_aside, training_weights
-from foldwise.core.validation import column_names
 from foldwise.learners.ensembles.booster import Booster, Columns
-from foldwise.learners.ensembles.categories import as_numbers
 from foldwise.learners.ensembles.ensemble import Ensemble
 from foldwise.learners.trees.family import categorical_mask
 from foldwise.losses.responses import respond
@@ -39,8 +37,7 @@ class BoostingPath(Path):
         if self.stops_early and (share := learner.validation_fraction) is not None:
             rows, held = set_aside(data, rows, share if share < 1 else (share - 0.5) / len(rows), random)
         setting = learner.categorical_features
-        self.categorical = categorical_mask(data.labelled if isinstance(setting, str) else setting, data)
-        self.categorical |= False if data.labelled is None else data.labelled
+        self.categorical = categorical_mask(None if isinstance(setting, str) else setting, data)
         columns = Columns(data.X, rows, learner.max_bins, self.categorical)
         seed = int(random.randint(2**31 - 1)) if learner.max_features < 1 else 0
         booster, most = (
@@ -120,19 +117,10 @@ class BoostingPath(Path):
         )
 
 
-class Boosting(OnRows):
+class Boosting(TakingLabels):
     shares = "one run per fold for every number of rounds"
     path_parameters = frozenset({"max_iter"})
     takes_missing = True
-
-    def matrix(self, X: Any, check: bool = True) -> Matrix:
-        return super().matrix(as_numbers(X)[0], check)
-
-    def load(self, learner: Any, X: Any, y: Any, fit_params: Any) -> Data:
-        numbers, labelled = as_numbers(X)
-        return replace(
-            super().load(learner, numbers, y, fit_params), names=column_names(X), labelled=labelled
-        )
 
     def path(self, data: Data, rows: Rows, learners: Sequence[Any]) -> Path:
         return BoostingPath(data, rows, learners)

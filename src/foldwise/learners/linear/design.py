@@ -15,12 +15,12 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
-from foldwise.compiled.moments import NO_TARGET, Moments, column_moments, merge, moments_of
+from foldwise.compiled.moments import NO_TARGET, Moments, checked, column_moments, merge, moments_of
 from foldwise.core.arrays import Floats, Rows
 from foldwise.core.errors import InputError
 from foldwise.core.family import Blocks, Candidate, Data, Family
 from foldwise.core.threads import Once, each
-from foldwise.core.validation import as_matrix, check_finite, check_some_weight
+from foldwise.core.validation import as_matrix, check_some_weight
 
 _SPARE_CELLS = 2**24
 
@@ -101,11 +101,7 @@ class Design:
         return merge([parts[block] for block in training])
 
     def _checked(self, moments: Moments) -> Moments:
-        """A missing or infinite cell shows in the moments, which saves a pass to look for one."""
-        if not np.isfinite(moments.scatter).all():
-            check_finite(self.given.X)
-            raise InputError("X or y holds values so large that their squares overflow. Rescale them.")
-        return moments
+        return checked(moments, self.given.X)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """The scores of fitted layers, in float64."""
 
+from typing import Any
+
 import numpy as np
 
 from foldwise.compiled.jit import kernel
@@ -16,14 +18,19 @@ def scores_of(X: Matrix, coefs: list[Floats], intercepts: list[Floats], activati
     def fill(part: slice) -> None:
         values = X[part]
         for matrix, biases in zip(coefs[:-1], intercepts, strict=False):
-            count = values.shape[0] * len(biases)
-            cells = np.zeros(padded(count, DOUBLES))
-            values = np.add(values @ matrix, biases, out=cells[:count].reshape(-1, len(biases)))
-            _activate_all(ACTIVATIONS.index(activation), cells)
+            values = activated(activation, np.add, values @ matrix, biases)
         np.add(values @ coefs[-1], intercepts[-1], out=scores[part])
 
     each(fill, slices(len(scores), max(2**16 // max(map(len, intercepts)), 256)))
     return scores
+
+
+def activated(activation: str, operation: np.ufunc, values: Floats, operand: Any) -> Floats:
+    """The activation of operation(values, operand), which is laid where it can be done in whole vectors."""
+    cells = np.zeros(padded(values.size, DOUBLES))
+    result: Floats = operation(values, operand, out=cells[: values.size].reshape(values.shape))
+    _activate_all(ACTIVATIONS.index(activation), cells)
+    return result
 
 
 @kernel

@@ -44,6 +44,11 @@ def columns_per_split(setting: Any, width: int) -> int:
 
 
 def categorical_mask(setting: Any, data: Data) -> Array:
+    """The columns that a setting names, and those that held labels."""
+    return _named(setting, data) | np.isin(np.arange(data.X.shape[1]), list(data.labels))
+
+
+def _named(setting: Any, data: Data) -> Array:
     width, chosen = data.X.shape[1], np.asarray([] if setting is None else setting)
     if chosen.dtype.kind == "b" and chosen.shape == (width,):
         return chosen.copy()

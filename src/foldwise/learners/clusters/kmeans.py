@@ -1,0 +1,181 @@
+"""k-means as a scikit-learn estimator."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.utils import check_array, check_random_state
+
+from foldwise.core import rules
+from foldwise.core.arrays import Array, Floats, Matrix, Rows
+from foldwise.core.errors import InputError, ParameterError
+from foldwise.core.family import Data
+from foldwise.core.learner import Learner, require_array, training_weights
+from foldwise.core.rules import Rule
+from foldwise.core.threads import each, slices
+from foldwise.core.unlabelled import EachAlone, Unlabelled
+from foldwise.core.validation import as_weights, check_finite
+from foldwise.learners.clusters.lloyd import Points
+from foldwise.learners.clusters.panels import Frame, distances, nearest
+
+
+class _Clusterings(EachAlone):
+    def training_matrix(self, X: Any) -> Matrix:
+        return self.matrix(X, check=False)
+
+
+def _against(
+    centres: Floats, X: Array, rows: Rows, measure: Callable[[Array, Array], Any]
+) -> tuple[Floats, float]:
+    """`measure` of each row against the centres in float64, along the last axis, and the square of its
+    unit.
+    """
+    origin = centres.mean(axis=0)
+    frame = Frame(origin, float(np.abs(centres - origin).max()) or 1.0, np.float64)
+    laid_out, size = frame.centres(centres), 2**15 // (X.shape[1] + len(centres) // 4) + 64
+
+    def of_task(task: slice) -> list[Array]:
+        parts = [rows[task][part] for part in slices(task.stop - task.start, size)]
+        return [np.asarray(measure(frame.panels(X, part), laid_out))[:, : len(part)] for part in parts]
+
+    return np.hstack(
+        [part for parts in each(of_task, slices(len(rows), 16 * size)) for part in parts]
+    ), frame.unit**2
+
+
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Unlabelled):  # type: ignore[misc]
+    """k-means, with the parameters and attributes of scikit-learn's. Either `algorithm` is Lloyd's.
+
+    `transform` gives the distances to the centres, and `one_hot` the code of the nearest.
+    """
+
+    family = _Clusterings()
+    rules: ClassVar[dict[str, Rule]] = {
+        **dict.fromkeys(["n_clusters", "max_iter"], rules.whole(1)),
+        "init": rules.only("k-means++", "random") | rules.SEQUENCE,
+        "n_init": rules.one_of("auto") | rules.whole(1),
+        "tol": rules.number(),
+        "verbose": rules.only(0),
+        "random_state": rules.SEED,
+        "copy_x": rules.BOOLEAN,
+        "algorithm": rules.one_of("lloyd", "elkan"),
+    }
+    cluster_centers_: Floats
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        verbose: int = 0,
+        random_state: Any = None,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        return Learner.fit(self, X, None, sample_weight)
+
+    def learned(self, data: Data, rows: Rows) -> Self:
+        weight, count = training_weights(data, rows), self.n_clusters
+        kept = rows if weight is None else rows[weight[rows] > 0]
+        if len(kept) < count:
+            raise InputError(f"n_samples={len(kept)} should be >= n_clusters={count}.")
+        points, random = Points(data.X, kept, weight, count), check_random_state(self.random_state)
+        starts = (
+            1
+            if not isinstance(self.init, str)
+            else self.n_init
+            if self.n_init != "auto"
+            else 10
+            if self.init == "random"
+            else 1
+        )
+        best = min(
+            (points.settle(self._start(points, random), self.max_iter, self.tol) for _ in range(starts)),
+            key=lambda run: run.inertia,
+        )
+        (labels, squares), unit = _against(best.centres, data.X, rows, nearest)
+        labels, shares = labels.astype(np.int32), np.ones(len(rows)) if weight is None else weight[rows]
+        masses, scatters = (np.bincount(labels, terms, count) for terms in (shares, shares * squares * unit))
+        return self.fitted(
+            data,
+            cluster_centers_=best.centres,
+            labels_=labels,
+            inertia_=float(scatters.sum()),
+            n_iter_=best.passes,
+            cluster_variances_=scatters / np.maximum(masses, 1e-300),
+        )
+
+    def _start(self, points: Points, random: Any) -> Floats:
+        if not isinstance(self.init, str):
+            if (centres := check_array(self.init, dtype=np.float64)).shape != (
+                self.n_clusters,
+                points.X.shape[1],
+            ):
+                raise ParameterError(
+                    f"init must have the shape {(self.n_clusters, points.X.shape[1])}. Got {centres.shape}."
+                )
+            return np.asarray(centres)
+        if self.init == "k-means++":
+            return points.spread_out(random)
+        drawn = random.choice(
+            points.rows, self.n_clusters, replace=False, p=points.weight / points.weight.sum()
+        )
+        return np.asarray(points.X[drawn], np.float64)
+
+    def _measured(self, X: Any, measure: Callable[[Array, Array], Any]) -> tuple[Floats, float]:
+        rows = self._rows(X, check=False)
+        found, unit = _against(self.cluster_centers_, rows, np.arange(len(rows)), measure)
+        if measure is not nearest or not np.isfinite(found[1]).all() or not found[1].all():
+            check_finite(rows)
+        return found, unit
+
+    def predict(self, X: Any) -> Array:
+        return np.asarray(self._measured(X, nearest)[0][0], np.int32)
+
+    def transform(self, X: Any) -> Floats:
+        squares, unit = self._measured(X, distances)
+        return np.sqrt(squares[: len(self.cluster_centers_)].T * unit)
+
+    def one_hot(self, X: Any) -> Floats:
+        """A column for each cluster, with a one in that of the row's nearest centre."""
+        return np.asarray(self.predict(X)[:, None] == np.arange(len(self.cluster_centers_)), np.float64)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the inertia, which only rises with more clusters.
+
+        To choose their number, see `find_clusters`.
+        """
+        (_, squares), unit = self._measured(X, nearest)
+        weight = as_weights(sample_weight, len(squares))
+        return -unit * float(squares.sum() if weight is None else squares @ weight)
+
+    def silhouette_samples(self, X: Any) -> Floats:
+        """(b - a) / max(a, b), for a row's root mean square distance to its cluster's rows and to the
+        next's.
+        """
+        squares, unit = self._measured(X, distances)
+        squares = squares[: len(self.cluster_centers_)] * unit
+        if len(squares) == 1:
+            return np.zeros(squares.shape[1])
+        own, reach = (
+            (squares.argmin(axis=0), np.arange(squares.shape[1])),
+            np.sqrt(squares + self.cluster_variances_[:, None]),
+        )
+        inside, reach[own] = reach[own], np.inf
+        outside = reach.min(axis=0)
+        return np.asarray((outside - inside) / np.maximum(np.maximum(inside, outside), 1e-300))
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def check_fitted_state(self) -> None:
+        require_array(self.cluster_centers_, np.float64, self.n_clusters, self.n_features_in_)
+        require_array(self.cluster_variances_, np.float64, self.n_clusters)

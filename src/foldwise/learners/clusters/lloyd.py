@@ -1,0 +1,120 @@
+"""k-means++ and Lloyd's iteration.
+
+A pass costs rows x centres x columns, and only rows that move change the sums.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from foldwise.compiled.jit import kernel
+from foldwise.compiled.moments import checked, column_moments
+from foldwise.compiled.tiles import TILE
+from foldwise.core.arrays import Array, Floats, Rows, read_only
+from foldwise.core.threads import checkpoint, each, slices
+from foldwise.learners.clusters.panels import Frame, distances, nearest
+
+_FINEST_IN_SINGLES = 1e-3
+"""Clusters tighter than this share of the data's variance are resolved in float64."""
+
+
+class Run(NamedTuple):
+    centres: Floats
+    inertia: float
+    passes: int
+
+
+class Points:
+    """Some rows of X, with their weights, in a few parts for the threads."""
+
+    def __init__(
+        self, X: Array, rows: Rows, weight: Floats | None, count: int, dtype: type = np.float32
+    ) -> None:
+        self.X, self.rows, self.given_weight, self.count = X, rows, weight, count
+        self.weight = np.ones(len(rows)) if weight is None else weight[rows]
+        mass, mean, scatter = checked(column_moments(X, weight, rows), X)
+        self.variance, self.mass = float(scatter.sum() / mass), mass
+        self.frame = Frame(mean, float(np.sqrt(self.variance)) or 1.0, dtype)
+        self.parts = slices(len(rows), max(2**22 // (X.shape[1] * (count + 8) + 64), len(rows) // 4 + 1))
+        self.panels = each(lambda part: self.frame.panels(X, rows[part]), self.parts)
+
+    def spread_out(self, random: Any) -> Floats:
+        """Greedy k-means++: of a few rows drawn as likely as their squared distance, keep the best."""
+        chosen, tries = list[int](), min(2 + int(np.log(self.count)), TILE)
+        weight: Array = self.weight.astype(self.frame.dtype)
+        closest = np.full_like(weight, np.inf)
+        while len(chosen) < self.count:
+            checkpoint()
+            chances = (self.weight * closest if chosen else self.weight).cumsum()
+            drawn = np.searchsorted(chances, random.random(tries if chosen else 1) * chances[-1]).clip(
+                max=len(chances) - 1
+            )
+            centres = self.frame.centres(self.X[self.rows[drawn]])
+
+            def tried(at: int, centres: Array = centres, count: int = len(drawn)) -> tuple[Array, Array]:
+                part = self.parts[at]
+                found = distances(self.panels[at], centres)[:count, : part.stop - part.start]
+                return np.minimum(found, closest[part], out=found), found @ weight[part]
+
+            found, totals = zip(*each(tried, range(len(self.parts))), strict=True)
+            best = int(np.sum(totals, axis=0).argmin())
+            np.concatenate([one[best] for one in found], out=closest)
+            chosen.append(drawn[best])
+        return np.asarray(self.X[self.rows[chosen]], np.float64)
+
+    def settle(self, centres: Floats, most_passes: int, tol: float) -> Run:
+        """Until no row moves, or the centres move by under `tol` times a column's mean variance."""
+        labels, frame = np.full(len(self.rows), -1, np.int32), self.frame
+        sums, passes, moved = np.zeros((self.count, self.X.shape[1] + 2)), 0, np.inf
+
+        def assign(at: int) -> tuple[Floats, Array]:
+            part, change, (found, squares) = (
+                self.parts[at],
+                np.zeros_like(sums),
+                nearest(self.panels[at], laid_out),
+            )
+            _move_rows(
+                read_only(self.X),
+                self.rows[part],
+                self.weight[part],
+                frame.origin,
+                found,
+                labels[part],
+                change,
+            )
+            return change, squares[: part.stop - part.start]
+
+        while passes < most_passes and moved > tol * self.variance / self.X.shape[1]:
+            checkpoint()
+            laid_out, passes = frame.centres(centres), passes + 1
+            changes, squares = zip(*each(assign, range(len(self.parts))), strict=True)
+            sums += sum(changes)
+            filled, before = sums[:, -1] > 0, centres
+            centres = frame.origin + sums[:, :-2] / np.where(filled, sums[:, -2], 1)[:, None]
+            if not filled.all():
+                farthest = np.argsort(-np.concatenate(squares), kind="stable")[: np.sum(~filled)]
+                centres[~filled] = self.X[self.rows[farthest]]
+            moved = float(np.sum((centres - before) ** 2))
+        tightness = float(np.concatenate(squares) @ self.weight) / self.mass
+        if frame.dtype is np.float32 and tightness < _FINEST_IN_SINGLES:
+            finer = Points(self.X, self.rows, self.given_weight, self.count, np.float64)
+            self.frame, self.panels = finer.frame, finer.panels
+            return self.settle(centres, most_passes, tol * max(tightness, 1e-9))
+        return Run(centres, tightness * self.mass * frame.unit**2, passes)
+
+
+@kernel
+def _move_rows(
+    X: Array, rows: Rows, weight: Floats, origin: Floats, found: Array, labels: Array, sums: Floats
+) -> None:
+    """A centre's sums are of its rows' weighted offsets, their weight and their count."""
+    width = X.shape[1]
+    for slot in range(len(rows)):
+        if found[slot] != labels[slot]:
+            source = X[rows[slot]]
+            for sign in range(-1 if labels[slot] >= 0 else 1, 2, 2):
+                own, share = sums[labels[slot] if sign < 0 else np.intp(found[slot])], sign * weight[slot]
+                for column in range(width):
+                    own[column] += share * (source[column] - origin[column])
+                own[width], own[width + 1] = own[width] + share, own[width + 1] + sign
+            labels[slot] = found[slot]

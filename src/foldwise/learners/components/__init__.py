@@ -1,0 +1,1 @@
+"""Linear representations: principal components, factors and independent components."""

@@ -1,0 +1,1 @@
+"""Gaussian mixtures, kernel densities, and classifying by them."""

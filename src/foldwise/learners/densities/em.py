@@ -1,0 +1,140 @@
+"""Expectation and maximization for a Gaussian mixture, on standardized rows that may have gaps."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from foldwise.compiled.moments import Moments, checked, column_moments
+from foldwise.core.arrays import Array, Floats, Rows, read_only
+from foldwise.core.errors import InputError
+from foldwise.core.threads import checkpoint, each, slices
+from foldwise.learners.clusters.lloyd import Points
+from foldwise.learners.clusters.panels import nearest
+from foldwise.learners.densities.gaussians import Gaussians, Sums, sums_of
+
+
+class Standard(NamedTuple):
+    """x = origin + scale z."""
+
+    origin: Floats
+    scale: Floats
+
+    @classmethod
+    def of(cls, X: Array, weight: Floats | None, rows: Rows, is_spherical: bool) -> "Standard":
+        mass, origin, scatter = column_moments(X, weight, rows)
+        variances = scatter / mass
+        for column in np.flatnonzero(np.isnan(origin)):
+            known = rows[~np.isnan(X[rows, column])]
+            mass, [origin[column]], [spread] = column_moments(read_only(X[:, [column]].copy()), weight, known)
+            variances[column] = spread / (mass or 1.0)
+        checked(Moments(mass, origin, variances), origin[:0])
+        variances = np.full(len(origin), variances.mean()) if is_spherical else variances
+        return cls(origin, np.sqrt(np.where(variances > 0, variances, 1.0)))
+
+    def applied(self, X: Array) -> Floats:
+        return np.asarray((X - self.origin) / self.scale)
+
+
+def row_parts(rows: int, laws: int, width: int, is_diagonal: bool) -> list[slice]:
+    """Each fits in the cache."""
+    return slices(rows, max(2**17 // (3 * (laws + width) if is_diagonal else laws * (width + 4)), 256))
+
+
+class Fit(NamedTuple):
+    laws: Gaussians
+    bounds: list[float]
+    """The mean log likelihood before each step."""
+    converged: bool
+
+
+class Problem:
+    """`learner` has the settings of a GaussianMixture."""
+
+    def __init__(self, Z: Floats, weight: Floats, learner: Any, count: int) -> None:
+        self.learner, self.count, gaps = learner, count, np.isnan(Z)
+        self.is_diagonal = learner.covariance_type in ("diag", "spherical")
+        groups = [np.arange(len(Z))]
+        if gaps.any():
+            order = np.lexsort(np.packbits(gaps, axis=1).T)
+            Z, weight = Z[order], weight[order]
+            groups = np.split(groups[0], [int(np.sum(~gaps.any(axis=1)))])
+        self.Z, self.weight = Z, weight
+        parts = [
+            slice(one[part][0], one[part][-1] + 1)
+            for one in groups
+            if len(one)
+            for part in row_parts(len(one), count, Z.shape[1], self.is_diagonal)
+        ]
+        self.tasks = [parts[some] for some in slices(len(parts), len(parts) // 4 + 1)]
+
+    def start(self, scale: Floats, random: Any) -> Gaussians:
+        """Clusters are sought in the data's own units, unless one column's would drown the others."""
+        method, Z = self.learner.init_params, np.nan_to_num(self.Z)
+        if self.count == 1 or method == "random":
+            shares = random.random((self.count, len(Z)))
+            return self._maximized(
+                sums_of(Z, shares / shares.sum(axis=0) * self.weight, self.is_diagonal), floor=1e-6
+            )
+        seen = read_only(Z * scale if scale.max() < 100 * scale.min() else Z)
+        points = Points(seen, np.arange(len(Z)), self.weight, self.count)
+        centres = (
+            seen[random.choice(len(Z), self.count, replace=False)]
+            if method == "random_from_data"
+            else points.spread_out(random)
+        )
+        if method == "kmeans":
+            centres = points.settle(centres, 300, 1e-4).centres
+        laid_out = points.frame.centres(centres)
+        labels = np.concatenate(
+            [
+                nearest(panels, laid_out)[0][: part.stop - part.start]
+                for panels, part in zip(points.panels, points.parts, strict=True)
+            ]
+        )
+
+        def of_part(part: slice) -> tuple[float, Sums]:
+            return 0.0, sums_of(
+                Z[part],
+                (labels[part] == np.arange(self.count)[:, None]) * self.weight[part],
+                self.is_diagonal,
+            )
+
+        return self._maximized(self._summed(of_part)[1], floor=1e-6)
+
+    def _summed(self, function: Any) -> tuple[float, Sums]:
+        def added(terms: Any) -> tuple[float, Sums]:
+            total, sums = next(terms)
+            for value, more in terms:
+                total, sums = total + value, Sums(*map(np.add, sums, more))
+            return total, sums
+
+        return added(iter(each(lambda parts: added(map(function, parts)), self.tasks)))
+
+    def _maximized(self, sums: Sums, floor: float = 0.0) -> Gaussians:
+        kind, mass = self.learner.covariance_type, sums.mass + 1e-14 * self.weight.mean()
+        means, floor = sums.first / mass[:, None], max(self.learner.reg_covar, floor)
+        if self.is_diagonal:
+            variances = np.maximum(sums.second / mass[:, None] - means**2, 0) + floor
+            variances[:] = variances.mean(axis=1, keepdims=True) if kind == "spherical" else variances
+            return Gaussians(mass / mass.sum(), means, variances)
+        covariances = sums.second / mass[:, None, None] - means[:, :, None] * means[:, None]
+        if kind == "tied":
+            covariances[:] = np.average(covariances, axis=0, weights=mass)
+        return Gaussians(mass / mass.sum(), means, covariances + floor * np.eye(means.shape[1]))
+
+    def climb(self, laws: Gaussians) -> Fit:
+        bounds = list[float]()
+        for _ in range(self.learner.max_iter):
+            checkpoint()
+            total, sums = self._summed(lambda part, laws=laws: laws.expected(self.Z[part], self.weight[part]))
+            laws, bounds = self._maximized(sums), [*bounds, total / self.weight.sum()]
+            if len(bounds) > 1 and abs(bounds[-1] - bounds[-2]) < self.learner.tol:
+                return Fit(laws, bounds, True)
+        return Fit(laws, bounds, False)
+
+
+def check_enough(rows: int, count: int) -> None:
+    if rows < max(count, 2):
+        raise InputError(
+            f"Expected n_samples >= max(n_components, 2), but got n_components = {count}, n_samples = {rows}."
+        )

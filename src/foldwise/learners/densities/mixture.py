@@ -1,0 +1,304 @@
+"""The Gaussian mixture as a scikit-learn estimator."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import DensityMixin
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from foldwise.core import rules
+from foldwise.core.arrays import Array, Floats, Rows
+from foldwise.core.errors import InputError, ParameterError
+from foldwise.core.family import Data
+from foldwise.core.learner import require, require_array
+from foldwise.core.rules import Rule
+from foldwise.core.threads import each
+from foldwise.core.unlabelled import EachAlone, Unlabelled
+from foldwise.learners.densities.em import Problem, Standard, check_enough, row_parts
+from foldwise.learners.densities.gaussians import Gaussians, posterior
+
+EM_RULES = {
+    **dict.fromkeys(["n_components", "max_iter"], rules.whole(1)),
+    "covariance_type": rules.one_of("full", "tied", "diag", "spherical"),
+    **dict.fromkeys(["tol", "reg_covar"], rules.number()),
+    "random_state": rules.SEED,
+}
+
+
+class _Mixtures(EachAlone):
+    takes_missing = True
+
+    def matrix(self, X: Any, check: bool = True) -> Array:
+        """Sparse input is refused, as scikit-learn's checks need of a density with `predict_proba`."""
+        return np.asarray(super().matrix(check_array(X) if sparse.issparse(X) else X, check))
+
+
+def over_rows(
+    laws: Gaussians, standard: Standard, X: Array, function: Callable[[Floats, list[Floats], Floats], Array]
+) -> Array:
+    """function(joint, filled, standardized rows) on a cacheful of rows at a time, joined along the first
+    axis.
+    """
+
+    def of_part(part: slice) -> Array:
+        rows = standard.applied(X[part])
+        return function(*laws.joint(rows), rows)
+
+    return np.concatenate(each(of_part, row_parts(len(X), len(laws.means), X.shape[1], laws.is_diagonal)))
+
+
+class GaussianMixture(DensityMixin, Unlabelled):  # type: ignore[misc]
+    """A mixture of normal laws, with the parameters and attributes of scikit-learn's.
+
+    `reg_covar` is a share of each column's variance. Any cell may be NaN, in `fit` and in every method: it is
+    then integrated out.
+    """
+
+    family = _Mixtures()
+    rules: ClassVar[dict[str, Rule]] = {
+        **EM_RULES,
+        **dict.fromkeys(["n_init", "verbose_interval"], rules.whole(1)),
+        "init_params": rules.one_of("kmeans", "k-means++", "random", "random_from_data"),
+        **dict.fromkeys(["weights_init", "means_init", "precisions_init"], rules.NONE | rules.SEQUENCE),
+        **dict.fromkeys(["warm_start", "verbose"], rules.only(False)),
+    }
+    weights_: Floats
+    means_: Floats
+    covariances_: Floats
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        covariance_type: str = "full",
+        tol: float = 1e-3,
+        reg_covar: float = 1e-6,
+        max_iter: int = 100,
+        n_init: int = 1,
+        init_params: str = "kmeans",
+        weights_init: Any = None,
+        means_init: Any = None,
+        precisions_init: Any = None,
+        random_state: Any = None,
+        warm_start: bool = False,
+        verbose: int = 0,
+        verbose_interval: int = 10,
+    ) -> None:
+        self._keep(locals())
+
+    def learned(self, data: Data, rows: Rows) -> Self:
+        check_enough(len(rows), self.n_components)
+        standard, random = (
+            Standard.of(data.X, None, rows, self.covariance_type == "spherical"),
+            check_random_state(self.random_state),
+        )
+        problem = Problem(standard.applied(data.X[rows]), np.ones(len(rows)), self, self.n_components)
+        fits = (problem.climb(self._start(problem, standard, random)) for _ in range(self.n_init))
+        best, shift = (
+            max(fits, key=lambda fit: fit.bounds[-1]),
+            np.mean(~np.isnan(problem.Z), axis=0) @ np.log(standard.scale),
+        )
+        bounds = [float(bound - shift) for bound in best.bounds]
+        found = self._attributes(best.laws, standard)
+        return self.fitted(
+            data,
+            **found,
+            converged_=best.converged,
+            n_iter_=len(bounds),
+            lower_bound_=bounds[-1],
+            lower_bounds_=bounds,
+        )
+
+    def _start(self, problem: Problem, standard: Standard, random: Any) -> Gaussians:
+        laws, count, width = problem.start(standard.scale, random), self.n_components, len(standard.scale)
+        shapes = {
+            "weights_init": (count,),
+            "means_init": (count, width),
+            "precisions_init": self._shape(count, width),
+        }
+        for name, shape in shapes.items():
+            if (given := getattr(self, name)) is not None and np.shape(given) != shape:
+                raise ParameterError(f"{name} must have the shape {shape}. Got {np.shape(given)}.")
+        if self.weights_init is not None:
+            laws = replace(laws, weights=np.asarray(self.weights_init, float))
+        if self.means_init is not None:
+            laws = replace(laws, means=standard.applied(np.asarray(self.means_init, float)))
+        if (given := self.precisions_init) is not None:
+            covariances = 1 / np.asarray(given, float) if laws.is_diagonal else np.linalg.inv(given)
+            laws = replace(laws, covariances=self._standardized(covariances, standard.scale))
+        return laws
+
+    def _shape(self, count: int, width: int) -> tuple[int, ...]:
+        shapes = {
+            "full": (count, width, width),
+            "tied": (width, width),
+            "diag": (count, width),
+            "spherical": (count,),
+        }
+        return shapes[self.covariance_type]
+
+    def _standardized(self, covariances: Array, scale: Floats) -> Floats:
+        if self.covariance_type in ("diag", "spherical"):
+            return np.asarray(covariances.reshape(self.n_components, -1) / scale**2)
+        return np.asarray(covariances / np.outer(scale, scale) * np.ones((self.n_components, 1, 1)))
+
+    def _as_published(self, matrices: Floats) -> Floats:
+        return np.asarray(
+            {"tied": matrices[0], "spherical": matrices[:, 0]}.get(self.covariance_type, matrices).copy()
+        )
+
+    def _attributes(self, laws: Gaussians, standard: Standard) -> dict[str, Any]:
+        scale = standard.scale
+        roots = laws.roots / scale
+        return {
+            "weights_": laws.weights,
+            "means_": standard.origin + laws.means * scale,
+            "covariances_": self._as_published(
+                laws.covariances * (scale**2 if laws.is_diagonal else np.outer(scale, scale))
+            ),
+            "precisions_cholesky_": self._as_published(roots if laws.is_diagonal else roots.swapaxes(1, 2)),
+            "precisions_": self._as_published(roots**2 if laws.is_diagonal else roots.swapaxes(1, 2) @ roots),
+            "scale_": scale,
+        }
+
+    @property
+    def _laws(self) -> tuple[Gaussians, Standard]:
+        check_is_fitted(self)
+        standard = Standard(self.weights_ @ self.means_, self.scale_)
+        return Gaussians(
+            self.weights_, standard.applied(self.means_), self._standardized(self.covariances_, self.scale_)
+        ), standard
+
+    def score_samples(self, X: Any) -> Floats:
+        """The log density of each row's cells that are there."""
+        rows = self._rows(X)
+        return over_rows(
+            *self._laws, rows, lambda joint, _, Z: posterior(joint)[0] - ~np.isnan(Z) @ np.log(self.scale_)
+        )
+
+    def score(self, X: Any, y: Any = None) -> float:
+        return float(self.score_samples(X).mean())
+
+    def predict_proba(self, X: Any) -> Floats:
+        rows = self._rows(X)
+        return over_rows(*self._laws, rows, lambda joint, *_: posterior(joint)[1].T)
+
+    def predict(self, X: Any) -> Rows:
+        return np.asarray(self.predict_proba(X).argmax(axis=1))
+
+    def fit_predict(self, X: Any, y: Any = None) -> Rows:
+        return self.fit(X).predict(X)
+
+    def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Floats, Rows]:
+        """New rows, and the component that each came from. By default the seed is the model's."""
+        rules.whole(1).check("sample", "n_samples", n_samples)
+        (laws, standard), random = (
+            self._laws,
+            check_random_state(self.random_state if random_state is None else random_state),
+        )
+        labels = random.choice(len(laws.weights), n_samples, p=laws.weights)
+        rows = random.standard_normal((n_samples, len(standard.scale)))
+        for at, (mean, covariance) in enumerate(zip(laws.means, laws.covariances, strict=True)):
+            own = rows[labels == at]
+            rows[labels == at] = mean + (
+                own * np.sqrt(covariance) if laws.is_diagonal else own @ np.linalg.cholesky(covariance).T
+            )
+        return standard.origin + rows * standard.scale, labels
+
+    def impute(self, X: Any) -> Floats:
+        """X with each NaN replaced by its mean, given the rest of its row."""
+        return self.denoise(X, 0.0)
+
+    def denoise(self, X: Any, noise_std: Any) -> Floats:
+        """The mean of each clean row, given X = clean + noise.
+
+        `noise_std` is a number, or one for each column.
+        """
+        rows, (laws, standard) = self._rows(X), self._laws
+        if np.shape(noise_std) not in ((), standard.scale.shape) or not np.all(np.asarray(noise_std) >= 0):
+            raise ParameterError(f"noise_std must be a number from 0 up, or {len(standard.scale)} of those.")
+        noise = (np.asarray(noise_std) / standard.scale) ** 2
+        noisy = replace(laws, covariances=laws.covariances + (noise if laws.is_diagonal else np.diag(noise)))
+
+        def clean(joint: Floats, filled: list[Floats], Z: Floats) -> Floats:
+            """E[clean] = x - noise x precision (x - mean), with the gaps filled first."""
+            total = np.zeros(Z.shape)
+            for at, shares in enumerate(posterior(joint)[1]):
+                own, root = filled[at] if filled else Z, noisy.roots[at]
+                pull = (
+                    (own - laws.means[at]) * root**2
+                    if laws.is_diagonal
+                    else (own - laws.means[at]) @ root.T @ root
+                )
+                total += shares[:, None] * (own - noise * pull)
+            return total
+
+        found = standard.origin + over_rows(noisy, standard, rows, clean) * standard.scale
+        return np.where(np.isnan(rows) | (noise > 0), found, rows)
+
+    def conditional(
+        self, given: Mapping[Any, float], columns: Sequence[Any] | None = None
+    ) -> "GaussianMixture":
+        """The law of some columns, by default all the rest, given the values of others.
+
+        Columns go by number or name.
+        """
+        (laws, standard), names = self._laws, list(getattr(self, "feature_names_in_", ()))
+        places = dict(zip(names, range(len(names)), strict=True)) | {
+            at: at for at in range(self.n_features_in_)
+        }
+        if unknown := [name for name in [*given, *(columns or ())] if name not in places]:
+            raise InputError(f"The model has no column {unknown[0]!r}.")
+        known, row = [places[name] for name in given], np.full((1, self.n_features_in_), np.nan)
+        rest = (
+            [at for at in range(row.size) if at not in known]
+            if columns is None
+            else [places[name] for name in columns]
+        )
+        row[0, known] = list(given.values())
+        if not rest or len({*rest, *known}) < len(rest) + len(known) or not np.isfinite(row[0, known]).all():
+            raise InputError("Give finite values for some columns, and ask for one or more others.")
+        joint, filled = laws.joint(standard.applied(row))
+        across = laws.full[:, rest][:, :, known]
+        explained = across @ np.linalg.solve(laws.full[:, known][:, :, known], across.swapaxes(1, 2))
+        found = Gaussians(
+            posterior(joint)[1][:, 0], np.vstack(filled)[:, rest], laws.full[:, rest][:, :, rest] - explained
+        )
+        model = GaussianMixture(self.n_components, random_state=self.random_state)
+        return model.with_values(
+            n_features_in_=len(rest),
+            **model._attributes(found, Standard(standard.origin[rest], standard.scale[rest])),
+        )
+
+    def _penalized(self, X: Any, cost: Callable[[int], float]) -> float:
+        logs, (count, width) = self.score_samples(X), self.means_.shape
+        spreads = self.covariances_.size * (
+            (width + 1) / (2 * width) if self.covariance_type in ("full", "tied") else 1
+        )
+        return float(cost(len(logs)) * (spreads + count * width + count - 1) - 2 * logs.sum())
+
+    def bic(self, X: Any) -> float:
+        return self._penalized(X, np.log)
+
+    def aic(self, X: Any) -> float:
+        return self._penalized(X, lambda _: 2.0)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
+        return tags
+
+    def check_fitted_state(self) -> None:
+        count, width = self.n_components, self.n_features_in_
+        for array, shape in (
+            (self.weights_, (count,)),
+            (self.means_, (count, width)),
+            (self.scale_, (width,)),
+        ):
+            require_array(array, np.float64, *shape)
+        require_array(self.covariances_, np.float64, *self._shape(count, width))
+        require(np.isfinite(self._laws[0].roots).all(), "a covariance is not one")

@@ -1,0 +1,127 @@
+"""What `explore_table` found, and its files."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from foldwise.core.arrays import Floats, Rows
+from foldwise.core.files import replacing
+from foldwise.core.version import __version__
+from foldwise.diagnostics.clusters import Clusters
+from foldwise.plotting.figures import points, save_figure
+from foldwise.study.result import plain
+from foldwise.tables.table import counted
+from foldwise.tables.write import write_table
+
+FILES = ("exploration.json", "rows.csv", "map.png")
+
+
+class Dimensions(NamedTuple):
+    """Of the standardized columns of numbers or, without any, of the categories' indicators."""
+
+    columns: int
+    for_90_percent: int
+    """Principal components that hold that much of the variance."""
+    above_noise: int
+    """The fewest whose held-out likelihood cannot be told from the best."""
+    intrinsic: float
+    variance_shares: list[float]
+
+    def __str__(self) -> str:
+        curved = f" Locally the rows fill about {self.intrinsic:.1f} dimensions." * bool(
+            np.isfinite(self.intrinsic)
+        )
+        return (
+            f"{counted(self.for_90_percent, 'principal component')} of {self.columns:,} hold 90% of the "
+            f"variance, and {self.above_noise} stand out from noise.{curved}"
+        )
+
+
+class Group(NamedTuple):
+    rows: int
+    columns: list[str]
+    description: str
+
+
+class OddRow(NamedTuple):
+    row: int
+    """Counted from 1, below the header."""
+    times: float
+    """Its distance from its neighbours, over a typical row's."""
+    cells: dict[str, str]
+    """The ones that make it odd."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Exploration:
+    columns: Mapping[str, str]
+    dimensions: Dimensions
+    clusters: Clusters
+    groups: Sequence[Group]
+    """A description of each cluster, largest first. Empty if there are none."""
+    labels: Rows
+    """Each row's place in `groups`."""
+    odd_rows: Sequence[OddRow]
+    distances: Floats
+    places: Floats
+    """Each row's, on the map."""
+    notes: Sequence[str]
+    seed: int
+
+    def rows(self) -> pl.DataFrame:
+        """Each row's cluster, counted from 1, its oddness and its place on the map."""
+        numbers = np.arange(1, len(self.labels) + 1)
+        oddness = self.distances / (
+            np.median(self.distances[self.distances > 0]) if self.distances.any() else 1
+        )
+        odd = np.isin(numbers, [one.row for one in self.odd_rows])
+        return pl.DataFrame(
+            {
+                "row": numbers,
+                "cluster": self.labels + 1,
+                "oddness": oddness.round(3),
+                "odd": odd,
+                "map_x": self.places[:, 0].round(3),
+                "map_y": self.places[:, 1].round(3),
+            }
+        )
+
+    def summary(self) -> dict[str, Any]:
+        """What `exploration.json` holds."""
+        summary = {
+            "rows": len(self.labels),
+            "columns": dict(self.columns),
+            "dimensions": self.dimensions._asdict(),
+            "clusters": [group._asdict() for group in self.groups],
+            "cluster_trials": [trial._asdict() for trial in self.clusters.trials],
+            "odd_rows": [one._asdict() for one in self.odd_rows],
+            "notes": self.notes,
+            "seed": self.seed,
+            "version": __version__,
+        }
+        return plain(summary)  # type: ignore[no-any-return]
+
+    def plot(self, ax: Any = None) -> Any:
+        """The map. Near rows are alike, but sizes and long distances on it mean little."""
+        names = [f"Cluster {at + 1}" for at in range(len(self.groups))] or ["Rows"]
+        marked = {f"{one.row}": self.places[one.row - 1] for one in self.odd_rows[:10]}
+        return points(
+            ax, {name: self.places[self.labels == at] for at, name in enumerate(names)}, marked, "Odd rows"
+        )
+
+    def save(self, folder: str | os.PathLike[str]) -> list[Path]:
+        summary, rows, picture = paths = [Path(folder, name) for name in FILES]
+        with replacing(summary) as draft, replacing(picture) as drawing:
+            draft.write_text(json.dumps(self.summary(), indent=2, allow_nan=False) + "\n", encoding="utf-8")
+            save_figure(self.plot, drawing)
+            write_table(self.rows(), rows)
+        return paths
+
+    def __repr__(self) -> str:
+        return f"{self.dimensions}\n{self.clusters!r}\n{counted(len(self.odd_rows), 'odd row')}."

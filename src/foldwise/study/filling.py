@@ -1,0 +1,163 @@
+"""`impute_table` and `sample_table`: cells and rows that the table might have had."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from foldwise.core import rules
+from foldwise.core.arrays import Floats
+from foldwise.core.errors import InputError
+from foldwise.core.threads import working
+from foldwise.joint.chain import ChainDensity
+from foldwise.joint.imputation import imputed
+from foldwise.study.unlabelled import Unlabelled
+from foldwise.tables.cells import NO_VALUE, as_text, without
+from foldwise.tables.columns import Column
+from foldwise.tables.dates import DAY
+from foldwise.tables.read import read_table
+from foldwise.tables.table import Table, counted, listing
+
+_MOST_NEW_CELLS, _FEWEST_DRAWN, _FEW_VALUES = 10**8, 5000, 6
+
+
+@dataclass(frozen=True, eq=False)
+class Made:
+    frame: pl.DataFrame
+    cells: dict[str, int]
+    """How many were made in each column."""
+    notes: list[str]
+
+
+def impute_table(
+    source: Any,
+    *,
+    drop: Iterable[str] = (),
+    roles: Mapping[str, str] | None = None,
+    sheet: str | int | None = None,
+    n_jobs: int | None = None,
+) -> Made:
+    """Fill the missing cells of a table's numbers and categories. Every other cell stays as it was written.
+
+    The columns in `drop` are neither used nor filled. The other options are those of `fit_table`.
+    """
+    first = Unlabelled.read(source, drop, roles, sheet)
+    schema, table = first.schema, read_table(source, sheet=sheet, like=first.schema)
+    columns, rules_of = Unlabelled(table, schema).columns, {one.name: one for one in schema.columns}
+    wanted = [at for at, one in enumerate(schema.features) if rules_of[one.column].role != "date"]
+    with working(n_jobs):
+        filled = imputed(columns.matrix, columns.categorical, wanted)
+    frame, counts = table.frame.clone(), {}
+    for at in wanted:
+        rule, values = rules_of[schema.features[at].column], columns.matrix[:, at]
+        cells = table.column(rule.name)
+        # A word among numbers is read as missing, but it says something, so it stays.
+        rows = np.flatnonzero(
+            np.isnan(values)
+            & ~np.isnan(filled[:, at])
+            & without(as_text(cells), NO_VALUE).is_null().to_numpy()
+        )
+        if len(rows):
+            frame, counts[rule.name] = (
+                frame.with_columns(
+                    cells.clone().scatter(rows, _as_written(rule, cells, values, filled[rows, at]))
+                ),
+                len(rows),
+            )
+    left = [
+        name
+        for name, one in rules_of.items()
+        if one.role in ("date", "text", "id", "constant") and table.column(name).has_nulls()
+    ]
+    notes = [f"Only numbers and categories are filled, so {listing(left, 8)} still have empty cells."] * bool(
+        left
+    )
+    return Made(frame, counts, first.notes + notes)
+
+
+def _as_written(rule: Column, cells: pl.Series, values: Floats, new: Floats) -> pl.Series:
+    """New values in the type and style of a column's cells, whose own values are `values`."""
+    if rule.role == "category":
+        codes, first_rows = np.unique(values, return_index=True)
+        return cells.gather(first_rows[np.searchsorted(codes, new)])
+    places = _places(values)
+    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        return pl.Series(new if places is None else new.round(places)).cast(cells.dtype)
+    text = [f"{value:.9g}" if places is None else f"{value:.{places}f}" for value in new]
+    return pl.Series(text).str.replace(".", rule.decimal, literal=True).cast(cells.dtype)
+
+
+def _places(values: Floats) -> int | None:
+    """How many decimal places a column is written to, if few."""
+    known = values[~np.isnan(values)][:5000]
+    return next(
+        (places for places in range(9) if np.allclose(known, known.round(places), rtol=1e-12, atol=0)), None
+    )
+
+
+def sample_table(
+    source: Any,
+    rows: int | None = None,
+    *,
+    drop: Iterable[str] = (),
+    roles: Mapping[str, str] | None = None,
+    sheet: str | int | None = None,
+    seed: int = 0,
+    n_jobs: int | None = None,
+) -> Made:
+    """Draw new rows like a table's, by default as many, from a `ChainDensity` of its numbers, categories and
+    dates.
+
+    This is no way to make data anonymous: a rare value, and the least and greatest, can come out as they went
+    in.
+    """
+    (rules.NONE | rules.whole(1)).check("sample", "rows", rows)
+    rules.whole(0).check("sample", "seed", seed)
+    given = Unlabelled.read(source, drop, roles, sheet)
+    table, inputs, rows = given.table, given.schema.inputs, rows or given.table.frame.height
+    if rows * len(inputs) > _MOST_NEW_CELLS:
+        raise InputError(
+            f"{rows:,} rows of {counted(len(inputs), 'column')} are over {_MOST_NEW_CELLS:,} cells. "
+            "Ask for fewer."
+        )
+    X = np.column_stack([_values(rule, table) for rule in inputs])
+    levels = [
+        at
+        for at, rule in enumerate(inputs)
+        if rule.role == "category" or len(np.unique(X[:, at])) <= _FEW_VALUES
+    ]
+    with working(n_jobs):
+        drawn = ChainDensity(levels).fit(X).sample(max(rows, _FEWEST_DRAWN), seed)
+    columns = []
+    for at, rule in enumerate(inputs):
+        new = (drawn[:, at] if at in levels else _spread_like(drawn[:, at], X[:, at]))[:rows]
+        columns.append(_as_typed(rule, table, X[:, at], new).alias(rule.name))
+    left = [one.name for one in given.schema.columns if one not in inputs and one.role != "dropped"]
+    notes = [f"Ids, free text and constants are left out: {listing(left, 8)}."] * bool(left)
+    return Made(pl.DataFrame(columns), {rule.name: rows for rule in inputs}, given.notes + notes)
+
+
+def _values(rule: Column, table: Table) -> Floats:
+    if rule.role == "date":
+        return np.asarray((rule.moments(table).dt.epoch("s") / DAY).to_numpy())
+    return rule.encode(table)[0]
+
+
+def _spread_like(drawn: Floats, values: Floats) -> Floats:
+    """In the same order, but spread as the real values are, so that ranges and piles at one value hold."""
+    shares = (np.argsort(np.argsort(drawn)) + 0.5) / len(drawn)
+    ordered = np.sort(values[~np.isnan(values)])
+    return np.asarray(np.interp(shares * len(ordered) - 0.5, np.arange(len(ordered)), ordered))
+
+
+def _as_typed(rule: Column, table: Table, values: Floats, new: Floats) -> pl.Series:
+    places = _places(values)
+    if rule.role == "category":
+        return _as_written(rule, table.column(rule.name), values, new)
+    if rule.role == "date":
+        moments = pl.from_epoch(pl.Series((new.round() if places == 0 else new) * DAY).cast(pl.Int64), "s")
+        return moments.dt.date() if places == 0 else moments
+    numbers = pl.Series(new if places is None else new.round(places))
+    return numbers.cast(pl.Int64) if places == 0 and np.abs(new).max() < 2**53 else numbers
