@@ -4,6 +4,9 @@ from . import testing as testing
 from .core.errors import DivergenceError as DivergenceError
 from .core.errors import InputError as InputError
 from .core.version import __version__ as __version__
+from .diagnostics.agreement import confusion as confusion
+from .diagnostics.agreement import predicted_vs_actual as predicted_vs_actual
+from .diagnostics.agreement import roc_curves as roc_curves
 from .diagnostics.bayes_error import bayes_error as bayes_error
 from .diagnostics.bias_variance import bias_variance as bias_variance
 from .diagnostics.bounds import generalization_bound as generalization_bound

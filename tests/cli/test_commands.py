@@ -132,3 +132,24 @@ def test_evaluate_sets_a_test_file_beside_the_promise(run, houses):
     houses.drop("price").write_csv("unlabelled.csv")
     status, _, error = run("evaluate", "foldwise-out", "unlabelled.csv")
     assert (status, "no column 'price'" in error) == (2, True)
+
+
+@pytest.mark.parametrize("command", ["demo", "fit", "predict", "evaluate", "explore", "impute", "sample"])
+def test_every_commands_help_has_an_example(run, command):
+    assert f"Example: foldwise {command}" in run(command, "--help")[1]
+
+
+def test_the_shell_completes_commands_and_options(run, monkeypatch):
+    monkeypatch.setenv("_FOLDWISE_COMPLETE", "complete_bash")
+    for words, expected in (("foldwise ex", "explore"), ("foldwise fit --eff", "--effort")):
+        monkeypatch.setenv("COMP_WORDS", words)
+        monkeypatch.setenv("COMP_CWORD", str(words.count(" ")))
+        assert run()[1].split() == [expected]
+
+
+@pytest.mark.parametrize(("no_color", "is_styled"), [("", True), ("1", False)])
+def test_a_terminal_gets_styles_unless_no_color_is_set(run, houses, monkeypatch, no_color, is_styled):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("NO_COLOR", no_color)
+    assert ("\x1b[" in run("fit", "houses.csv", "--target", "price", "--effort", "quick")[1]) == is_styled

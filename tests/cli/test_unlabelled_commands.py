@@ -33,8 +33,8 @@ def test_explore_finds_the_clusters_and_the_odd_row_and_writes_its_files(run, an
     animals.write_csv("animals.csv")
     status, out, _ = run("explore", "animals.csv")
     summary, rows = (
-        json.loads(Path("foldwise-out/exploration.json").read_text()),
-        pl.read_csv("foldwise-out/rows.csv"),
+        json.loads(Path("foldwise-explore/exploration.json").read_text()),
+        pl.read_csv("foldwise-explore/rows.csv"),
     )
     assert status == 0
     assert "\x1b" not in out
@@ -42,7 +42,7 @@ def test_explore_finds_the_clusters_and_the_odd_row_and_writes_its_files(run, an
     assert len(summary["clusters"]) == 3
     assert (summary["odd_rows"][0]["row"], summary["odd_rows"][0]["cells"]) == (42, {"mass": "400"})
     assert rows.with_columns(animals["kind"]).filter(~pl.col("odd")).n_unique(["cluster", "kind"]) == 3
-    assert Path("foldwise-out/map.png").read_bytes().startswith(b"\x89PNG")
+    assert Path("foldwise-explore/map.png").read_bytes().startswith(b"\x89PNG")
     assert json.loads(run("explore", "animals.csv", "--json")[1]) == summary
 
 

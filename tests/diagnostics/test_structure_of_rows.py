@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 
 import foldwise as fw
@@ -38,3 +39,13 @@ def test_clusters_are_counted(centres, rng):
     found = fw.find_clusters(X)
     assert found.n_clusters == len(centres) == len(set(found.labels))
     assert found.plot().get_xlabel() == "Clusters"
+
+
+def test_a_dozen_clusters_are_counted_beside_a_stray_row(rng):
+    centres = 20.0 * np.array(list(np.ndindex(3, 4)))
+    X = np.vstack([rng.normal(size=(900, 2)) + centres[np.arange(900) % 12], [[999, 999]]])
+    assert fw.find_clusters(X).n_clusters == 12
+
+
+def test_one_clean_column_has_no_odd_rows(rng):
+    assert fw.explore_table(pl.DataFrame({"a": rng.normal(size=300)})).odd_rows == []

@@ -60,3 +60,41 @@ def test_a_row_of_ordinary_cells_that_do_not_go_together_is_flagged_and_explaine
 
 def test_too_few_rows_for_the_rate_flag_nothing(rng):
     assert fw.AnomalyDetector(0.01).fit(rng.normal(size=(50, 2))).predict([[99, 99]]) == 1
+
+
+@pytest.mark.parametrize("stray", [9999, 1e39])
+def test_a_stray_value_does_not_spoil_the_filled_cells(stray, rng):
+    a = rng.normal(50, 10, 300)
+    b = np.append([stray, *[np.nan] * 9], 2 * a[10:] + rng.normal(size=290))
+    filled = fw.impute_table(pl.DataFrame({"a": a, "b": b})).frame["b"]
+    np.testing.assert_allclose(filled[:10], [stray, *2 * a[1:10]], atol=3)
+
+
+def test_filling_keeps_zones_decimals_durations_and_signs_and_skips_a_mostly_empty_column(rng):
+    x = rng.integers(100, 900, 60)
+    frame = pl.DataFrame(
+        {"x": x, "price": [f"${n * 3:,}.50" for n in x], "share": [f"{n / 10}%" for n in x]}
+    ).with_columns(
+        when=pl.from_epoch("x", "d").cast(pl.Datetime).dt.replace_time_zone("Asia/Tokyo"),
+        exact=pl.col("x").cast(pl.Decimal(30, 2)) + 10**17,
+        wait=pl.duration(seconds="x"),
+        pool=pl.Series(["good", "poor", *[None] * 8] * 6),
+    )
+    first = pl.int_range(pl.len()) == 0
+    made = fw.impute_table(frame.with_columns(pl.when(~first).then(pl.col("price", "share", "wait"))))
+    assert made.frame[1:].equals(frame[1:])
+    assert made.frame.schema == frame.schema
+    assert (made.frame[0, "price"][0], made.frame[0, "share"][-1], made.frame[0, "pool"]) == (
+        "$",
+        "%",
+        "good",
+    )
+    assert abs(made.frame[0, "wait"].total_seconds() - x[0]) < 30
+    assert "Not filled: 'pool'" in made.notes[-1]
+
+
+def test_new_rows_have_no_values_that_a_column_of_codes_or_a_wide_gap_lacks(rng):
+    coins, near = rng.choice([1, 5, 10, 25, 50, 100, 500], 300), np.append(9999, rng.normal(100, 1, 299))
+    new = fw.sample_table(pl.DataFrame({"coin": coins, "near": near}), 3000).frame
+    assert set(new["coin"]) <= set(coins)
+    assert not new["near"].is_between(110, 9990).any()

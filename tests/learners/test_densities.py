@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 from sklearn import cluster, discriminant_analysis, metrics, mixture, neighbors
+from sklearn.pipeline import make_pipeline
 
 import foldwise as fw
 from foldwise.core.threads import working
@@ -177,3 +178,24 @@ def test_missing_inputs_give_what_a_fit_without_them_would(rng):
     expected = fw.GenerativeClassifier().fit(X[:, [0, 3]], y).predict_proba(X[:, [0, 3]])
     np.testing.assert_allclose(model.predict_proba(X * [1, np.nan, np.nan, 1]), expected, atol=1e-9)
     np.testing.assert_allclose(model.predict_proba([[np.nan] * 4])[0], np.bincount(y) / len(y))
+
+
+def test_a_stray_value_or_a_wide_gap_does_not_blur_the_components(rng):
+    labels = np.arange(600) // 300
+    X = rng.normal(size=(600, 2)) + np.outer(labels, [6, 0])
+    spoilt = np.vstack([[99999, 0], X[1:]])
+    assert fw.GenerativeClassifier().fit(spoilt, labels).score(X, labels) > 0.99
+    assert (
+        metrics.adjusted_rand_score(fw.GaussianMixture(3, random_state=0).fit(spoilt).predict(X), labels)
+        > 0.97
+    )
+    far = fw.GaussianMixture(2, random_state=0).fit(X + 1e5 * labels[:, None])
+    np.testing.assert_allclose(far.covariances_, [np.eye(2)] * 2, atol=0.25)
+
+
+def test_densities_that_do_not_compare_are_refused(rng):
+    X = blobs(rng)[0]
+    with pytest.raises(ValueError, match="different preprocessing"):
+        fw.sweep(make_pipeline(fw.PCA(), fw.GaussianMixture()), {"pca__n_components": [1, 2]}, X)
+    with pytest.raises(ValueError, match="not densities"):
+        fw.sweep(fw.AnomalyDetector(), {}, X)

@@ -27,6 +27,12 @@ def fitted(kind):
     return make_pipeline(PolynomialFeatures(), StandardScaler(), kind()).fit(X, y)
 
 
+def answers(model):
+    return next(
+        getattr(model, name) for name in ("predict", "transform", "score_samples") if hasattr(model, name)
+    )(X)
+
+
 def rewritten(path, change):
     """Put change(name, bytes) in place of each entry."""
     with zipfile.ZipFile(path) as archive:
@@ -41,7 +47,7 @@ def test_a_loaded_model_is_whole(kind, tmp_path):
     model = fitted(kind)
     fw.save(model, tmp_path / "m.fw")
     loaded = fw.load(tmp_path / "m.fw")
-    np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
+    np.testing.assert_array_equal(answers(loaded), answers(model))
     assert vars(loaded[-1]).keys() == vars(model[-1]).keys()
     assert repr(loaded) == repr(model)
 
@@ -101,7 +107,7 @@ def test_a_changed_array_is_refused_or_harmless(kind, tmp_path_factory, which, h
         count = len(archive.namelist()) - 1
     rewritten(path, change)
     try:
-        predicted = fw.load(path).predict(X)
+        predicted = answers(fw.load(path))
     except fw.InputError:
         return
     assert predicted.shape == (40,)

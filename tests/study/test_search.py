@@ -118,3 +118,12 @@ def test_bends_let_a_line_follow_a_curve():
     X = np.linspace(-2, 2, 200)[:, None]
     bent = Bends().fit_transform(X)
     assert fw.LinearRegression().fit(bent, X[:, 0] ** 2).score(bent, X[:, 0] ** 2) > 0.99
+
+
+def test_in_time_order_a_logged_target_goes_on_growing(rng):
+    day = np.arange(200)
+    table = pl.DataFrame(
+        {"day": day, "age": day + 0.5, "y": 100 * np.exp(0.012 * day + 0.05 * rng.normal(size=200))}
+    )
+    model = fw.fit_table(table, "y", time="day", effort="quick").model
+    assert model.predict(pl.DataFrame({"day": [260], "age": [260.5]}))[0] == pytest.approx(2265, rel=0.15)

@@ -25,10 +25,11 @@ def test_numbers_and_other_text_are_written_as_they_are(tmp_path):
     assert written(frame, tmp_path / "out.csv") == rows
 
 
-def test_a_failed_write_leaves_the_earlier_file_whole(tmp_path):
+def test_a_failed_write_leaves_the_earlier_file_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(pl.DataFrame, "write_csv", lambda _, file, **options: file.write(b"half") / 0)
     (path := tmp_path / "out.csv").write_text("earlier")
-    with pytest.raises(pl.exceptions.ComputeError):
-        write_table(pl.DataFrame({"nested": [[1]]}), path)
+    with pytest.raises(ZeroDivisionError):
+        write_table(pl.DataFrame({"a": [1]}), path)
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("out.csv", "earlier")]
 
 

@@ -9,7 +9,7 @@ from foldwise.core.errors import InputError
 
 def main() -> None:
     try:
-        app()
+        app(prog_name="foldwise")
     except InputError as error:
         complain(str(error))
         sys.exit(2)

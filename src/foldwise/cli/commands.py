@@ -92,10 +92,12 @@ def fit(
     as_json: Json = False,
 ) -> None:
     """Choose a model for one column of a table, and say how well it will do."""
-    check_folder(out, file, ("model.fw", "summary.json"))
     if budget is not None and not 0 < budget < math.inf:
         raise InputError(f"--budget takes a number of seconds above zero. Got {budget:g}.")
-    started, fit_table = monotonic(), foldwise.fit_table
+    end, fit_table = monotonic() + 0.95 * (budget or math.inf) - 0.7, foldwise.fit_table
+    from foldwise.study.result import FILES
+
+    check_folder(out, file, FILES)
     study = fit_table(
         file,
         target,
@@ -107,12 +109,12 @@ def fit(
         roles=roles_of(role),
         sheet=sheet,
         effort=effort,
-        # Loading the libraries and writing the files take some of it.
-        budget=budget and max(0.95 * budget - (monotonic() - started) - 0.7, 0.01),
+        # Loading the libraries and writing the report take some of it.
+        budget=budget and round(max(end - monotonic() - min(budget / 6, 3), 0.01), 2),
         seed=seed,
         n_jobs=jobs,
     )
-    _deliver(study, file, out, as_json)
+    _deliver(study, file, out, as_json, budget and max(end - monotonic(), 1e-9))
 
 
 @app.command(epilog="Example: foldwise predict foldwise-out/model.fw new.csv --out predictions.csv")
@@ -165,8 +167,9 @@ def _table_model(path: Path) -> "TableModel":
     return model
 
 
-def _deliver(study: "Study", file: Path, out: Path, as_json: bool) -> None:
-    written = study.save(out)
+def _deliver(study: "Study", file: Path, out: Path, as_json: bool, budget: float | None = None) -> None:
+    with terminal.busy("Drawing the report"):
+        written = study.save(out, budget)
     if as_json:
         print(json.dumps(study.summary(), indent=2))
     else:

@@ -1,10 +1,13 @@
 """What the commands print. A user's text never acts as markup or as a control sequence."""
 
+import os
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from foldwise.core.text import printable
 
 if TYPE_CHECKING:
     from foldwise.stats.intervals import Estimate
@@ -12,35 +15,44 @@ if TYPE_CHECKING:
     from foldwise.study.result import Study
     from foldwise.tables.evaluation import Evaluation
 
-_NAMED_COLUMNS, _LISTED_ROWS = 12, 8
+_NAMED_COLUMNS, _LISTED_ROWS, _LISTED_KINDS = 12, 8, 6
 _MAP_SHAPE = 18, 64
-
-
-def _inert(text: str) -> str:
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
 def _console(stderr: bool = False) -> Any:
     from rich.console import Console
 
-    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    console = Console(
+        stderr=stderr,
+        markup=False,
+        highlight=False,
+        emoji=False,
+        color_system=None if os.environ.get("NO_COLOR") else "auto",
+    )
     if hasattr(console.file, "reconfigure"):
         console.file.reconfigure(errors="backslashreplace")
     console.width = min(console.width, 110) if console.is_terminal else 110
     return console
 
 
+def busy(label: str) -> Any:
+    """A context that shows, on a terminal, that work goes on."""
+    from foldwise.selection.progress import Progress
+
+    return Progress(None, label)
+
+
 def say(text: str) -> None:
-    _console().print(_inert(text), soft_wrap=True)
+    _console().print(printable(text), soft_wrap=True)
 
 
 def remark(notes: Iterable[str]) -> None:
     for note in notes:
-        _console(stderr=True).print(f"Note: {_inert(note)}", soft_wrap=True)
+        _console(stderr=True).print(f"Note: {printable(note)}", soft_wrap=True)
 
 
 def complain(message: str) -> None:
-    _console(stderr=True).print(f"Error: {_inert(message)}", soft_wrap=True)
+    _console(stderr=True).print(f"Error: {printable(message)}", soft_wrap=True)
 
 
 def _in_words(estimate: "Estimate") -> str:
@@ -56,7 +68,7 @@ def _grid(rows: Iterable[Sequence[str]]) -> Any:
     grid.add_column(style="bold", no_wrap=True)
     grid.add_column(overflow="fold")
     for row in rows:
-        grid.add_row(*map(_inert, row))
+        grid.add_row(*map(printable, row))
     return grid
 
 
@@ -86,20 +98,20 @@ def show_evaluation(found: "Evaluation", file: Path) -> None:
     ]
     if found.covered is not None:
         rows.append(("90% intervals", f"hold {found.covered:.0%} of these rows"))
-    _console().print(_inert(file.name), style="bold")
+    _console().print(printable(file.name), style="bold")
     _print_trimmed(_console(), _grid([*rows, *(("Note", note) for note in found.notes)]))
 
 
 def show_study(study: "Study", file: Path, written: Sequence[Path]) -> None:
     console, schema = _console(), study.model.schema
     task = "regression" if schema.classes is None else f"{len(schema.classes)} classes"
-    console.print(_inert(f"{file.name}: {schema.target} ({task}), from {study.rows:,} rows"), style="bold")
+    console.print(printable(f"{file.name}: {schema.target} ({task}), from {study.rows:,} rows"), style="bold")
     sections = [_grid(_headline(study)), _leaderboard(study), _grid(_details(study))]
     for section in sections:
         console.print()
         _print_trimmed(console, section)
     console.print()
-    say(f"Wrote {' and '.join(map(str, written))}")
+    say(f"Wrote {', '.join(map(str, written))}")
 
 
 def _headline(study: "Study") -> Iterable[tuple[str, str]]:
@@ -125,15 +137,17 @@ def _leaderboard(study: "Study") -> Any:
 
     board = study.leaderboard()
     table = Table(
-        f"Best of each kind ({board.height + len(study.dropped)} tried)", "Settings", box=None, pad_edge=False
+        f"Best kinds ({board.height + len(study.dropped)} tried)", "Settings", box=None, pad_edge=False
     )
     for heading in (study.metric, "95% interval"):
         table.add_column(heading, justify="right", no_wrap=True)
-    for row in board.unique("model", keep="first", maintain_order=True).iter_rows(named=True):
+    for row in (
+        board.unique("model", keep="first", maintain_order=True).head(_LISTED_KINDS).iter_rows(named=True)
+    ):
         value, low, high = figures(Estimate(row["value"], row["low"], row["high"]))
         table.add_row(
             row["model"],
-            _inert("; ".join(filter(None, [row["params"], row["note"]]))),
+            printable("; ".join(filter(None, [row["params"], row["note"]]))),
             value,
             f"{low} to {high}",
         )
@@ -187,7 +201,7 @@ def _reading(columns: Mapping[str, str], notes: Iterable[str]) -> Iterable[tuple
 
 def show_exploration(found: "Exploration", file: Path, written: Sequence[Path]) -> None:
     console = _console()
-    console.print(_inert(f"{file.name}: {len(found.labels):,} rows"), style="bold")
+    console.print(printable(f"{file.name}: {len(found.labels):,} rows"), style="bold")
     for rows in (_structure(found), _map(found), _reading(found.columns, found.notes)):
         console.print()
         _print_trimmed(console, _grid(rows))
@@ -199,7 +213,10 @@ def _structure(found: "Exploration") -> Iterable[tuple[str, str]]:
     yield "Dimensions", str(found.dimensions)
     yield "Clusters", repr(found.clusters)
     for number, group in enumerate(found.groups, 1):
-        yield f"  {number}", f"{group.rows:,} rows: {group.description}"
+        yield (
+            f"  {number}" + f" ({chr(55 + number)})" * (number > 9),
+            f"{group.rows:,} rows: {group.description}",
+        )
     count = len(found.odd_rows)
     yield (
         "Odd rows",
@@ -227,7 +244,7 @@ def _map(found: "Exploration") -> Iterable[tuple[str, str]]:
     np.add.at(counts, (-1 - up, across, found.labels), 1)
     crowd = counts.sum(axis=2)
     marks = (
-        np.array(list("1234567890"))[counts.argmax(axis=2)]
+        np.array(list("123456789ABCDEFGHIJK"))[counts.argmax(axis=2)]
         if found.groups
         else np.array(list(".:o"))[(2.99 * crowd / crowd.max()).astype(int)]
     )

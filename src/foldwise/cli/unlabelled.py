@@ -35,7 +35,7 @@ Out = Annotated[
 @app.command(epilog="Example: foldwise explore customers.csv")
 def explore(
     file: File,
-    out: Folder = Path("foldwise-out"),
+    out: Folder = Path("foldwise-explore"),
     drop: Drop = None,
     role: Role = None,
     sheet: Sheet = None,
@@ -47,10 +47,11 @@ def explore(
     from foldwise.study.exploration import FILES
 
     check_folder(out, file, FILES)
-    found = foldwise.explore_table(
-        file, drop=drop or (), roles=roles_of(role), sheet=sheet, seed=seed, n_jobs=jobs
-    )
-    written = found.save(out)
+    with terminal.busy("Exploring"):
+        found = foldwise.explore_table(
+            file, drop=drop or (), roles=roles_of(role), sheet=sheet, seed=seed, n_jobs=jobs
+        )
+        written = found.save(out)
     if as_json:
         print(json.dumps(found.summary(), indent=2))
     else:
@@ -63,7 +64,8 @@ def impute(
 ) -> None:
     """Fill a table's missing cells, and leave every other cell as it was."""
     keep_safe([file], [out])
-    made = foldwise.impute_table(file, drop=drop or (), roles=roles_of(role), sheet=sheet, n_jobs=jobs)
+    with terminal.busy("Filling"):
+        made = foldwise.impute_table(file, drop=drop or (), roles=roles_of(role), sheet=sheet, n_jobs=jobs)
     _write(made, out)
     filled = ", ".join(f"{count:,} in {name}" for name, count in made.cells.items())
     terminal.say(f"Wrote {out}, with {f'cells filled: {filled}' if filled else 'no cell to fill'}")
@@ -82,9 +84,10 @@ def sample(
 ) -> None:
     """Draw new rows like a table's. This does not make them anonymous."""
     keep_safe([file], [out])
-    made = foldwise.sample_table(
-        file, rows, drop=drop or (), roles=roles_of(role), sheet=sheet, seed=seed, n_jobs=jobs
-    )
+    with terminal.busy("Drawing rows"):
+        made = foldwise.sample_table(
+            file, rows, drop=drop or (), roles=roles_of(role), sheet=sheet, seed=seed, n_jobs=jobs
+        )
     _write(made, out)
     terminal.say(f"Wrote {made.frame.height:,} new row{'' if made.frame.height == 1 else 's'} to {out}")
 

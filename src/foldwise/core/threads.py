@@ -110,7 +110,6 @@ def until(deadline: float) -> Iterator[None]:
         work = _work.get()
         assert work is not None
         _work.set(work._replace(deadline=min(work.deadline, deadline)))
-        checkpoint()
         yield
 
 

@@ -7,6 +7,7 @@ overlap and repeat rows, are not.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Unpack
 
 import numpy as np
@@ -15,13 +16,14 @@ from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import InputError, ParameterError
 from foldwise.plotting.figures import Series, bars, lines
+from foldwise.plotting.images import Plotted
 from foldwise.selection.folds import Split
 from foldwise.selection.result import value_in_words
 from foldwise.selection.setting import Options, Setting
 
 
 @dataclass(frozen=True, eq=False)
-class BiasVariance:
+class BiasVariance(Plotted):
     """For each candidate trained on `rows` rows: error = variance + bias_and_noise, as `metric`.
 
     `bias` (squared) and `noise` are known only if the true function is.
@@ -46,6 +48,11 @@ class BiasVariance:
         if len(self.candidates) == 1:
             return bars(ax, list(parts), [part[0] for part in parts.values()], self.metric)
         names = ["\n".join(map(value_in_words, params.values())) for params in self.candidates]
+        values = [value for params in self.candidates for value in params.values()]
+        if len(values) == len(names) and all(isinstance(value, Real) for value in values):
+            order = np.argsort(values)
+            series = {label: Series(np.array(values)[order], part[order]) for label, part in parts.items()}
+            return lines(ax, series, ", ".join(self.candidates[0]), self.metric)
         series = {label: Series(np.arange(len(names)), part) for label, part in parts.items()}
         return lines(ax, series, ", ".join(self.candidates[0]), self.metric, names)
 
@@ -67,7 +74,7 @@ def bias_variance(
     """
     rules.whole(1).check("bias_variance", "repeats", repeats)
     setting = Setting.of(estimator, grid, X, y, **options)
-    truth, scheme, count = setting.truth, setting.plan.scheme, len(setting.plan.blueprints)
+    truth = setting.truth
     response = "predict" if truth.classes is None else "predict_proba"
     if (
         options.get("metric") not in (None, "mse", "brier")
@@ -77,6 +84,15 @@ def bias_variance(
         raise ParameterError(
             "Only squared error splits this way: mse, or brier for a classifier with probabilities."
         )
+    return bias_variance_of(setting, true_function, repeats, options.get("seed", 0))
+
+
+def bias_variance_of(
+    setting: Setting, true_function: Callable[[Any], Any] | None, repeats: int, seed: int
+) -> BiasVariance:
+    """The setting's metric must take values or probabilities."""
+    truth, scheme, count = setting.truth, setting.plan.scheme, len(setting.plan.blueprints)
+    response = setting.metric.response
     targets = (
         truth.y.reshape(len(truth.y), -1) if truth.classes is None else np.eye(len(truth.classes))[truth.y]
     )
@@ -84,7 +100,7 @@ def bias_variance(
     scale = 1.0 if truth.classes is not None and len(truth.classes) > 2 else 1 / targets.shape[1]
     means = targets if true_function is None else _true_means(true_function(setting.sample.X), targets)
     sums, mass, sizes = np.zeros((3, count)), 0.0, []
-    random = np.random.default_rng(options.get("seed", 0))
+    random = np.random.default_rng(seed)
     for _ in range(repeats):
         splits = [half for split in scheme.splits for half in _halves(split, setting, random)]
         fitted = [np.full((count, len(split.tests[0]), targets.shape[1]), np.nan) for split in splits]

@@ -9,11 +9,12 @@ from scipy import stats
 from foldwise.core.arrays import Floats, Rows
 from foldwise.core.errors import ParameterError
 from foldwise.plotting.figures import Series, lines
+from foldwise.plotting.images import Plotted
 from foldwise.selection.result import SweepResult, Which
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
+class Calibration(Plotted):
     """By bins of equal count: the mean probability, and how often it came true, with a 95% interval.
 
     The probability is the second class's or, with more than two, that of the likeliest class.

@@ -10,6 +10,7 @@ from foldwise.core.arrays import Floats
 from foldwise.core.errors import ParameterError
 from foldwise.diagnostics.traces import traces
 from foldwise.plotting.figures import Series, lines
+from foldwise.plotting.images import Plotted
 from foldwise.selection.held_out import best_of
 from foldwise.selection.result import value_in_words
 from foldwise.selection.setting import Options, Setting
@@ -17,7 +18,7 @@ from foldwise.stats.intervals import estimate
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CapacityCurve:
+class CapacityCurve(Plotted):
     """The metric for each of a parameter's `values`. `low` and `high` are the interval of `held_out`."""
 
     parameter: str
@@ -30,6 +31,8 @@ class CapacityCurve:
     gap: Floats
     """How much worse the held-out rows do than the training rows."""
     best: Any
+
+    is_readable = True
 
     def plot(self, ax: Any = None) -> Any:
         numeric = all(isinstance(value, Real) for value in self.values)
@@ -67,14 +70,17 @@ def capacity_curve(
         raise ParameterError(
             "A capacity curve needs a grid in which one parameter varies, as in {'alpha': [1, 10]}."
         )
-    setting = Setting.of(estimator, grid, X, y, **options)
+    return capacity_curve_of(Setting.of(estimator, grid, X, y, **options), varying[0])
+
+
+def capacity_curve_of(setting: Setting, parameter: str) -> CapacityCurve:
     [(held, training)], metric = traces(setting, setting.plan.scheme.splits), setting.metric
-    values = [blueprint.params[varying[0]] for blueprint in setting.plan.blueprints]
+    values = [blueprint.params[parameter] for blueprint in setting.plan.blueprints]
     found = [estimate(metric, held.of_candidate(number)) for number in range(len(values))]
     held_out, low, high = np.transpose([(one.value, one.low, one.high) for one in found])
     gap = metric.gain(held.risks, training)
     return CapacityCurve(
-        varying[0],
+        parameter,
         values,
         metric.name,
         metric.value(training),

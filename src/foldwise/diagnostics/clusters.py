@@ -12,11 +12,13 @@ import numpy as np
 from scipy.special import bdtr
 
 from foldwise.core import rules
-from foldwise.core.arrays import Floats, Rows
+from foldwise.core.arrays import Array, Floats, Rows, read_only
 from foldwise.core.threads import working
 from foldwise.core.validation import as_matrix, check_finite
 from foldwise.learners.clusters.kmeans import KMeans
+from foldwise.learners.neighbours.index import Index
 from foldwise.plotting.figures import Series, lines
+from foldwise.plotting.images import Plotted
 
 _MOST_ROWS, _SPLITS = 6000, 3
 _STABLE, _LEVEL, _NEARLY_AS_GOOD = 0.75, 0.005, 0.7
@@ -32,25 +34,25 @@ class Trial(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Clusters:
+class Clusters(Plotted):
     n_clusters: int
     """One if there are none."""
     model: KMeans
-    """Fitted on all rows."""
+    """Fitted on up to 6,000 rows, without those that lie far from all others."""
+    labels: Rows
     trials: list[Trial]
-
-    @property
-    def labels(self) -> Rows:
-        return np.asarray(self.model.labels_)
 
     def __repr__(self) -> str:
         if self.n_clusters == 1:
-            return "No clusters: no way of splitting the rows is both stable and parted by gaps."
+            most = f" into up to {self.trials[-1].n_clusters}" if self.trials else ""
+            return f"No clusters: no way of splitting the rows{most} is both stable and parted by gaps."
         [own] = (one for one in self.trials if one.n_clusters == self.n_clusters)
         return (
             f"{self.n_clusters} clusters (held-out silhouette {own.silhouette:.2f}, stability "
             f"{own.stability:.2f})."
         )
+
+    is_readable = True
 
     def plot(self, ax: Any = None) -> Any:
         counts, silhouettes, stabilities, _ = np.reshape(self.trials, (-1, 4)).T
@@ -62,14 +64,15 @@ class Clusters:
         )
 
 
-def find_clusters(X: Any, n_clusters: Iterable[int] = range(2, 11), *, seed: int = 0) -> Clusters:
+def find_clusters(X: Any, n_clusters: Iterable[int] = range(2, 21), *, seed: int = 0) -> Clusters:
     """The most clusters that are stable, parted by gaps, and have a silhouette near the best of those."""
-    check_finite(matrix := as_matrix(X, keep_sparse=False))
+    check_finite(every := as_matrix(X, keep_sparse=False))
     counts, random = sorted(set(n_clusters)), np.random.default_rng(seed)
     for count in counts:
         rules.whole(1).check("find_clusters", "n_clusters", count)
-    splits = [np.array_split(matrix[random.permutation(len(matrix))[:_MOST_ROWS]], 2) for _ in range(_SPLITS)]
     with working():
+        matrix = _without_strays(read_only(every[random.permutation(len(every))[:_MOST_ROWS]]))
+        splits = [np.array_split(random.permutation(matrix), 2) for _ in range(_SPLITS)]
         trials = [
             Trial(int(count), *np.median([_tried(count, halves, seed) for halves in splits], axis=0).tolist())
             for count in counts
@@ -78,7 +81,16 @@ def find_clusters(X: Any, n_clusters: Iterable[int] = range(2, 11), *, seed: int
         real = [one for one in trials if one.stability >= _STABLE and one.p_value < _LEVEL]
         best = max([0.0, *(one.silhouette for one in real)])
         count = max([1, *(one.n_clusters for one in real if one.silhouette >= _NEARLY_AS_GOOD * best)])
-        return Clusters(count, KMeans(count, n_init=10 if count > 1 else 1, random_state=seed).fit(X), trials)
+        model = KMeans(count, n_init=10 if count > 1 else 1, random_state=seed).fit(matrix)
+        return Clusters(count, model, model.predict(every), trials)
+
+
+def _without_strays(X: Array) -> Array:
+    """A lone far row would take a centre of its own in whichever half held it."""
+    if len(X) < 20:
+        return X
+    reach = Index(X, np.arange(len(X)), "euclidean", "auto").nearest(X, 5).distances[:, -1]
+    return np.asarray(X[reach <= (4 * np.quantile(reach, 0.95) or np.inf)])
 
 
 def _tried(count: int, halves: list[Floats], seed: int) -> tuple[float, float, float]:

@@ -23,6 +23,14 @@ class Columns(NamedTuple):
     def categorical(self) -> list[int]:
         return [at for at, name in enumerate(self.names) if name in self.levels]
 
+    def value_in_words(self, name: str, value: float) -> str:
+        if np.isnan(value) or name not in self.levels:
+            return "missing" if np.isnan(value) else f"{value:.10g}"
+        return self.levels[name][int(value)] if value >= 0 else "rare"
+
+    def cell(self, row: int, name: str) -> str:
+        return self.value_in_words(name, self.matrix[row, list(self.names).index(name)])
+
     def standardized(self, rows: Rows) -> Floats:
         """For distances: numbers in standard units, with the mean for a missing one, and categories'
         indicators.

@@ -14,6 +14,7 @@ from foldwise.core.errors import InputError
 from foldwise.core.threads import checkpoint
 from foldwise.diagnostics.columns import columns_of
 from foldwise.plotting.figures import bars
+from foldwise.plotting.images import Plotted
 from foldwise.selection.folds import Split
 from foldwise.selection.held_out import HeldOut
 from foldwise.selection.result import SweepResult
@@ -26,7 +27,7 @@ _SHOWN = 15
 
 
 @dataclass(frozen=True, eq=False)
-class Importance:
+class Importance(Plotted):
     """For each column, most important first: how much worse the metric gets, with a 95% interval.
 
     Columns that can stand in for each other each seem less important than they are together.
@@ -38,7 +39,7 @@ class Importance:
     def plot(self, ax: Any = None) -> Any:
         shown = dict(list(self.columns.items())[:_SHOWN])
         values, *ends = np.transpose([(one.value, one.low, one.high) for one in shown.values()])
-        return bars(ax, list(shown), values, f"Loss in {self.metric} when shuffled", ends)
+        return bars(ax, list(shown), values, f"Change in {self.metric}", ends)
 
 
 def permutation_importance(

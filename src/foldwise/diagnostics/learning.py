@@ -10,6 +10,7 @@ from foldwise.core.arrays import Floats, Rows
 from foldwise.core.errors import InputError, ParameterError
 from foldwise.diagnostics.traces import traces
 from foldwise.plotting.figures import Series, lines
+from foldwise.plotting.images import Plotted
 from foldwise.selection.choosing import chosen
 from foldwise.selection.folds import Split
 from foldwise.selection.held_out import best_of
@@ -22,7 +23,7 @@ SHARES, _LAST_SHARES = (0.125, 0.21, 0.35, 0.6, 1.0), (0.82, 0.88, 0.94, 1.0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LearningCurve:
+class LearningCurve(Plotted):
     """The metric at each of the `sizes`, with the capacity chosen again.
 
     `low` and `high` bound `held_out`.
@@ -55,6 +56,8 @@ class LearningCurve:
     def forecast(self, rows: float) -> Estimate:
         """The metric to expect from training on so many rows."""
         return _summarized(self.measure.value(np.clip(self.laws.at(rows), *self.measure.limits)))
+
+    is_readable = True
 
     def plot(self, ax: Any = None) -> Any:
         ahead = np.geomspace(self.sizes[-1], 2 * self.laws.rows, 8)

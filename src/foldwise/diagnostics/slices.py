@@ -74,7 +74,7 @@ def weak_slices(result: SweepResult, rival: Which | None = None, *, X: Any = Non
             if p_value < _LEVEL / len(nodes) and loss - reference >= (_WORSE - 1) * abs(reference):
                 slices.append(
                     Slice(
-                        *_described(model.tree_, node, columns),
+                        *described(model.tree_, node, columns),
                         float(inside.mean()),
                         loss,
                         reference,
@@ -116,7 +116,8 @@ def _confirmed(
     return loss, reference, above_zero(Scored(ours - theirs, weight, clusters))
 
 
-def _described(tree: Tree, node: int, columns: Columns) -> tuple[str, tuple[str, ...]]:
+def described(tree: Tree, node: int, columns: Columns) -> tuple[str, tuple[str, ...]]:
+    """The conditions that lead to a node, and their columns."""
     conditions = {}
     for step in _ancestry(tree, node):
         parent = int(tree.parents[step])

@@ -32,10 +32,10 @@ class _Chains(TakingLabels, EachAlone):
 class ChainDensity(DensityMixin, Unlabelled):  # type: ignore[misc]
     """Each column is modelled given the ones before it, by a blend of a linear model and boosting.
 
-    A category has a classifier's probabilities. A number is first made about normal, and then has a
+    A category has a classifier's probabilities. A number, made about normal if it has a long tail, has a
     regressor's mean plus a Gaussian mixture of the held-out residuals. A frame's text and category columns
-    are categories, as are those in `categorical_features`. A missing cell adds nothing to a row's log
-    density.
+    are categories, as are columns of two values and those in `categorical_features`. A missing cell adds
+    nothing to a row's log density.
     """
 
     family = _Chains()
@@ -47,6 +47,7 @@ class ChainDensity(DensityMixin, Unlabelled):  # type: ignore[misc]
 
     def learned(self, data: Data, rows: Rows) -> Self:
         X, categorical = np.array(data.X[rows], np.float64), categorical_mask(self.categorical_features, data)
+        categorical |= [len(np.unique(values[~np.isnan(values)])) == 2 for values in X.T]
         links = []
         for column, values in enumerate(X.T):
             if not (known := ~np.isnan(values)).any():
@@ -142,9 +143,11 @@ def _of_number(X: Floats, values: Floats, categorical: list[int]) -> Link:
     heights = ndtri(
         (np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, "right")) / (2 * len(values))
     )
-    if len(knots) < 2:
-        knots, heights = knots[0] + np.array([-1.0, 1.0]) * (values.std() or 1.0), np.array([-1.0, 1.0])
-    scores = _along(values, knots, heights)[0]
+    standard = (values - values.mean()) / (values.std() or 1.0)
+    if len(knots) < 2 or (abs(np.mean(standard**3)) < 0.7 and np.mean(standard**4) < 4.5):
+        # With no long tail, bending a column would only bend its straight relations to the others.
+        knots, heights = values.mean() + np.array([-1.0, 1.0]) * (values.std() or 1.0), np.array([-1.0, 1.0])
+    scores = _along(values, knots, heights)[0].clip(-8, 8)  # So that no stray value decides the fit.
     model, rows, predicted = conditional(X, scores, categorical)
     # Two more residuals keep the law from being a spike where a column follows exactly from the others.
     residuals = np.append(scores[rows] - predicted, [-1e-3, 1e-3])[:, None]

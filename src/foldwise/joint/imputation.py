@@ -8,6 +8,7 @@ import numpy as np
 from foldwise.core.arrays import Floats
 from foldwise.joint.conditionals import MOST_CLASSES, conditional, inputs_of
 from foldwise.learners.densities.mixture import GaussianMixture
+from foldwise.stats.wild import without_wild
 
 _MOST_NUMBERS, _MOST_ROWS = 100, 10_000
 
@@ -17,12 +18,14 @@ def imputed(X: Floats, categorical: Sequence[int], wanted: Sequence[int]) -> Flo
     code.
     """
     filled, numbers = X.copy(), [at for at in range(X.shape[1]) if at not in categorical]
-    law = _normal_law(X[:, numbers]) if 1 < len(numbers) <= _MOST_NUMBERS else None
+    tamed = without_wild(X)
+    tamed[:, categorical] = X[:, categorical]
+    law = _normal_law(tamed[:, numbers]) if 1 < len(numbers) <= _MOST_NUMBERS else None
     for column in wanted:
         gaps = np.isnan(X[:, column])
         if not gaps.any() or gaps.all():
             continue
-        inputs, y, kept = X.copy(), X[:, column], ~gaps
+        inputs, y, kept = tamed.copy(), tamed[:, column], ~np.isnan(tamed[:, column])
         inputs[:, column] = np.nan
         if law is not None:
             # The law fills the other gaps, and its guess for this column is one more input.

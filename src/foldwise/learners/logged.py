@@ -37,7 +37,8 @@ class _LoggedPath(Path):
         )
         self.path: Path = self.learners[0].regressor.family.solve(shared.inner, training, _inner(candidates))
         # Far outside the training range, a small error in the log would be a huge one in the target.
-        self.limits = np.array([shared.logs[rows].min() - 0.5, shared.logs[rows].max() + 0.2])
+        reach = self.learners[0].reach
+        self.limits = np.array([shared.logs[rows].min() - 0.3 - reach, shared.logs[rows].max() + reach])
         rows = rows[:: len(rows) // _MOST_ROWS + 1]
         weight = np.ones(len(rows)) if self.data.weight is None else self.data.weight[rows]
         fitted = np.exp(self.path.predict_rows(rows, "predict").clip(*self.limits))
@@ -80,15 +81,19 @@ class _Logs(Family[_Shared]):
 
 
 class LogTarget(RegressorMixin, Learner):  # type: ignore[misc]
-    """Fits log(y + shift). Predictions are scaled so that their mean on the training rows is the target's."""
+    """Fits log(y + shift). Predictions are scaled so that their mean on the training rows is the target's.
+
+    A predicted log goes at most `reach` above the training rows' greatest.
+    """
 
     family = _Logs()
     rules: ClassVar[dict[str, Rule]] = {
         "regressor": rules.instance(Learner, "a foldwise regressor"),
         "shift": rules.number(),
+        "reach": rules.number(),
     }
 
-    def __init__(self, regressor: Any = None, shift: float = 0.0) -> None:
+    def __init__(self, regressor: Any = None, shift: float = 0.0, reach: float = 0.2) -> None:
         self._keep(locals())
 
     def predict(self, X: Any) -> Floats:

@@ -1,5 +1,6 @@
 """A progress bar on standard error, which appears only once the work has lasted long enough to need one."""
 
+import os
 import sys
 import threading
 from typing import Any, Self
@@ -10,7 +11,8 @@ _PATIENCE = 0.5
 class Progress:
     """`show=None` draws it only on a terminal."""
 
-    def __init__(self, show: bool | None) -> None:
+    def __init__(self, show: bool | None, label: str = "Fitting") -> None:
+        self.label = label
         self.total = self.done = 0
         self._show = sys.stderr is not None and sys.stderr.isatty() if show is None else show
         self._lock, self._finished = threading.Lock(), threading.Event()
@@ -36,12 +38,12 @@ class Progress:
         from rich import progress
         from rich.console import Console
 
-        console = Console(stderr=True)
+        console = Console(stderr=True, color_system=None if os.environ.get("NO_COLOR") else "auto")
         columns = (
-            "Fitting",
+            self.label,
             progress.BarColumn(),
-            progress.MofNCompleteColumn(),
-            progress.TimeRemainingColumn(),
+            progress.TaskProgressColumn(),
+            progress.TimeRemainingColumn() if self.total else progress.TimeElapsedColumn(),
         )
         options = {"auto_refresh": False, "redirect_stdout": False, "redirect_stderr": False}
         with progress.Progress(*columns, console=console, transient=console.is_terminal, **options) as bar:  # type: ignore[arg-type]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats
-from foldwise.core.threads import until
+from foldwise.core.threads import checkpoint, until
 from foldwise.selection.blending import greedy_weights
 from foldwise.selection.held_out import best_of
 from foldwise.selection.nesting import Nesting, thinned
@@ -64,7 +64,7 @@ class Race:
         try:
             with until(deadline):
                 if len(splits) > 1 and self._pilot_draws >= _FEWEST_DRAWS:
-                    self._fit(numbers, [splits.pop(pilot)])
+                    self._fit(numbers, [splits.pop(pilot)], "Trying one fold")
                     self._drop(groups, pilot)
                 self._fit(numbers, splits)
         except CancelledError:
@@ -91,12 +91,14 @@ class Race:
         rows = scheme.splits[-1].tests[0]
         return len(rows if scheme.units is None else np.unique(scheme.units[rows]))
 
-    def _fit(self, numbers: list[int], splits: list[int]) -> None:
+    def _fit(self, numbers: list[int], splits: list[int], label: str = "Cross-validating") -> None:
+        checkpoint()
         if not (numbers := [number for number in numbers if number not in self.dropped]):
             return
         setting = self.setting.with_candidates([self.setting.plan.blueprints[number] for number in numbers])
         job = Job(setting.sample, setting.plan.blueprints, _Predict(setting.metric, setting.truth))
         with setting.engine(progress=self.progress) as engine:
+            engine.bar.label = label
             reports = engine.run(job, lambda: [self.nesting.splits[split] for split in splits])
         for report in reports:
             self.troubles |= {numbers[place]: why for place, why in report.unconverged}

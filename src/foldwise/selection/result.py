@@ -10,6 +10,8 @@ import numpy as np
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import ParameterError
+from foldwise.plotting.figures import intervals
+from foldwise.plotting.images import Plotted
 from foldwise.selection.choosing import chosen
 from foldwise.selection.held_out import HeldOut, best_of
 from foldwise.selection.plans import Plan
@@ -20,12 +22,13 @@ from foldwise.stats.intervals import Difference, Estimate, Scored, difference, e
 if TYPE_CHECKING:
     import polars as pl
 
+_SHOWN = 15
 Which = int | Mapping[str, Any]
 """A candidate's number, or enough of its parameters to single it out."""
 
 
 @dataclass(frozen=True, eq=False)
-class SweepResult:
+class SweepResult(Plotted):
     setting: Setting
     held_out: HeldOut
     best: int
@@ -179,12 +182,25 @@ class SweepResult:
             }
         )
 
+    is_readable = True
+
+    def plot(self, ax: Any = None) -> Any:
+        """The best few candidates, with their own intervals."""
+        rows = self.leaderboard().drop_nans("value").head(_SHOWN).to_dicts()
+        return plot_scores(ax, [row["params"] or row["model"] for row in rows], rows, self.metric)
+
     def __repr__(self) -> str:
         winner = self.plan.blueprints[self.best]
         return (
             f"Best of {len(self.candidates)}: {type(winner.learner).__name__} {in_words(winner.params)}\n"
             f"{self.metric} on new data: {self.generalization!r}"
         )
+
+
+def plot_scores(ax: Any, names: list[str], rows: list[dict[str, Any]], metric: str) -> Any:
+    """Of rows of a leaderboard."""
+    figures, tied = [(row["value"], row["low"], row["high"]) for row in rows], [row["tied"] for row in rows]
+    return intervals(ax, names, figures, tied, ("As good as the best", "Worse"), metric)
 
 
 def value_in_words(value: Any) -> str:

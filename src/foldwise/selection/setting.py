@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
+from sklearn.base import OutlierMixin
+
 from foldwise.core.errors import ParameterError
 from foldwise.selection.blueprints import Blueprint, make_blueprints
 from foldwise.selection.engine import Engine, running, troubles
@@ -97,9 +99,23 @@ def _metric(given: Any, truth: Truth, blueprints: Sequence[Blueprint]) -> Metric
         and not lacking(silhouette := find_metric("silhouette", "density"))
     ):
         metric = silhouette
+    if metric.response == "score_samples":
+        _check_densities(blueprints)
     if without := lacking(metric):
         way_out = "Pass y." if truth.task == "density" else "Choose another metric."
         raise ParameterError(
             f"{metric.name} needs {metric.response}, which {type(without[0]).__name__} lacks. {way_out}"
         )
     return metric
+
+
+def _check_densities(blueprints: Sequence[Blueprint]) -> None:
+    if any(isinstance(one.learner, OutlierMixin) for one in blueprints):
+        raise ParameterError(
+            "An outlier detector's scores are not densities, so with no y they cannot be compared."
+        )
+    if len({tuple(map(id, one.steps[:-1])) for one in blueprints}) > 1:
+        raise ParameterError(
+            "Densities after different preprocessing are of different things, and cannot be compared. "
+            "With no y, vary only the last step."
+        )

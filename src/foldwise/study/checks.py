@@ -26,11 +26,7 @@ def checks_of(result: SweepResult, columns: Columns, single: Setting) -> Checks:
     """Importance is that of `single`'s one candidate, on its folds."""
     importance, width = None, len(columns.names)
     if width <= _MOST_COLUMNS:
-        trainings = (split.training(len(columns.matrix)) for split in single.plan.scheme.splits)
-        splits = [
-            split._replace(train=train[:: len(train) // _MOST_ROWS + 1]) if len(train) > _MOST_ROWS else split
-            for split, train in zip(single.plan.scheme.splits, trainings, strict=True)
-        ]
+        splits = [split.capped(len(columns.matrix), _MOST_ROWS) for split in single.plan.scheme.splits]
         with suppress(ValueError):
             importance = importance_of(
                 single, result.held_out, splits, max(_MOST_SHUFFLED_CELLS // width, 250), 0, columns.names

@@ -13,12 +13,37 @@ from foldwise.tables.shapes import Bends
 _TERMS = {PolynomialFeatures: "Polynomial ", NystromFeatures: "Nyström kernel ", Bends: "Piecewise "}
 
 
+_KINDS = {
+    "Blend": "the blend",
+    "Constant": "a constant",
+    "Piecewise": "a linear model with bends",
+    "Polynomial": "a polynomial",
+    "Nyström": "a kernel model",
+    "SV": "a support vector machine",
+    "L1": "a sparse linear model",
+    "Lasso": "a sparse linear model",
+    "Ridge": "a linear model",
+    "Logistic": "a linear model",
+    "DecisionTree": "a decision tree",
+    "Generative": "a bell curve for each class",
+    "KNeighbors": "nearest neighbours",
+    "RandomForest": "a random forest",
+    "HistGradient": "boosted trees",
+    "MLP": "a neural network",
+}
+
+
 class Choice(NamedTuple):
     model: str
     params: dict[str, Any]
 
     def __str__(self) -> str:
         return f"{self.model} ({self.settings})" if self.params else self.model
+
+    @property
+    def in_words(self) -> str:
+        """Its kind, for a reader who knows no class names."""
+        return next((words for start, words in _KINDS.items() if self.model.startswith(start)), self.model)
 
     @property
     def settings(self) -> str:

@@ -223,7 +223,7 @@ class Examination:
         # A model that passes through every training row has no training error to learn from.
         if self._more_data and 0.02 * self.own.risk < self._training < 0.6 * self.own.risk:
             return findings.overfit(
-                name, training, held_out, "Regularizing more does not help, so add rows or drop weak columns."
+                name, training, held_out, "A simpler model does no better, so add rows or drop weak columns."
             )
         return None
 

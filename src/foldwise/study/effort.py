@@ -46,7 +46,8 @@ class Size(NamedTuple):
         return _NANO * self.rows * (self.rows * (self.width + 8) * 0.012 + 3000 + 30 * self.width)
 
     def machine(self) -> float:
-        return _NANO * self.rows**2 * (20 + 0.2 * self.width) * max(self.classes * 0.7, 1)
+        pairs = self.classes * (self.classes - 1) / 2
+        return _NANO * (self.rows**2 * (20 + 0.2 * self.width) * max(self.classes * 0.7, 1) + 3e6 * pairs)
 
     def kernel_features(self, landmarks: int) -> float:
         return self.linear(landmarks) + _NANO * landmarks * (self.rows * self.width * 0.1 + landmarks**2)

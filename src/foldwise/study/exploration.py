@@ -14,12 +14,16 @@ from foldwise.core.arrays import Floats, Rows
 from foldwise.core.files import replacing
 from foldwise.core.version import __version__
 from foldwise.diagnostics.clusters import Clusters
-from foldwise.plotting.figures import points, save_figure
+from foldwise.plotting.figures import Series, lines, points
+from foldwise.plotting.images import image
+from foldwise.report.page import Page
+from foldwise.study.pages.of_explore import page_of
+from foldwise.study.reported import Reported
 from foldwise.study.result import plain
 from foldwise.tables.table import counted
 from foldwise.tables.write import write_table
 
-FILES = ("exploration.json", "rows.csv", "map.png")
+FILES = ("exploration.json", "rows.csv", "map.png", "report.html")
 
 
 class Dimensions(NamedTuple):
@@ -33,13 +37,27 @@ class Dimensions(NamedTuple):
     intrinsic: float
     variance_shares: list[float]
 
+    def plot(self, ax: Any = None) -> Any:
+        shares, numbers = np.array(self.variance_shares), np.arange(1, len(self.variance_shares) + 1)
+        series = {
+            "Running total": Series(numbers, shares.cumsum()),
+            "Each component": Series(numbers, shares),
+        }
+        return lines(
+            ax, series, "Component", "Share of the variance", list(map(str, numbers)) * (len(numbers) < 13)
+        )
+
     def __str__(self) -> str:
         curved = f" Locally the rows fill about {self.intrinsic:.1f} dimensions." * bool(
             np.isfinite(self.intrinsic)
         )
+        linear = (
+            f"It takes {counted(self.for_90_percent, 'principal component')} of {self.columns:,} to hold "
+            "90% of the variance"
+        )
         return (
-            f"{counted(self.for_90_percent, 'principal component')} of {self.columns:,} hold 90% of the "
-            f"variance, and {self.above_noise} stand out from noise.{curved}"
+            f"{linear}; above the noise there {'is' if self.above_noise == 1 else 'are'} "
+            f"{self.above_noise}.{curved}"
         )
 
 
@@ -59,7 +77,7 @@ class OddRow(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Exploration:
+class Exploration(Reported):
     columns: Mapping[str, str]
     dimensions: Dimensions
     clusters: Clusters
@@ -73,6 +91,11 @@ class Exploration:
     """Each row's, on the map."""
     notes: Sequence[str]
     seed: int
+    file: str | None
+    arguments: Mapping[str, Any]
+
+    def page(self) -> Page:
+        return page_of(self)
 
     def rows(self) -> pl.DataFrame:
         """Each row's cluster, counted from 1, its oddness and its place on the map."""
@@ -116,11 +139,13 @@ class Exploration:
         )
 
     def save(self, folder: str | os.PathLike[str]) -> list[Path]:
-        summary, rows, picture = paths = [Path(folder, name) for name in FILES]
-        with replacing(summary) as draft, replacing(picture) as drawing:
+        summary, rows, picture, report = paths = [Path(folder, name) for name in FILES]
+        with replacing(summary) as draft:
             draft.write_text(json.dumps(self.summary(), indent=2, allow_nan=False) + "\n", encoding="utf-8")
-            save_figure(self.plot, drawing)
             write_table(self.rows(), rows)
+        self.save_report(report)
+        with replacing(picture) as drawing:
+            drawing.write_bytes(image(self.plot, "png", (7, 6)))
         return paths
 
     def __repr__(self) -> str:

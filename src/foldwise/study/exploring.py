@@ -19,12 +19,18 @@ from foldwise.learners.maps.tsne import TSNE
 from foldwise.selection.sweeping import sweep
 from foldwise.study.exploration import Dimensions, Exploration, Group, OddRow
 from foldwise.study.findings import shown
+from foldwise.study.reported import file_name, stated
 from foldwise.study.unlabelled import Unlabelled
 from foldwise.tables.table import counted
 
 _MOST_ROWS, _MOST_AXES, _MOST_ODD_ROWS, _MOST_CELLS = 5000, 50, 20, 2 * 10**8
 _FENCE = 2.5
 """An odd row's log distance is this many interquartile ranges past the upper quartile."""
+_NEAREST_ODD = 2.0
+"""In the detector's units, about 1.4 standard deviations.
+
+In few columns, nearer rows pass the fence by chance.
+"""
 
 
 def explore_table(
@@ -40,6 +46,8 @@ def explore_table(
 
     Options are as for `fit_table`.
     """
+    drop = [drop] if isinstance(drop, str) else list(drop)
+    arguments = stated(explore_table, locals())
     rules.whole(0).check("explore", "seed", seed)
     given = Unlabelled.read(source, drop, roles, sheet)
     columns, random = given.columns, np.random.default_rng(seed)
@@ -69,7 +77,18 @@ def explore_table(
         for label in range(clusters.n_clusters * (clusters.n_clusters > 1))
     ]
     return Exploration(
-        given.schema.roles, dimensions, clusters, groups, labels, odd, distances, places, given.notes, seed
+        given.schema.roles,
+        dimensions,
+        clusters,
+        groups,
+        labels,
+        odd,
+        distances,
+        places,
+        given.notes,
+        seed,
+        file_name(source),
+        arguments,
     )
 
 
@@ -122,8 +141,12 @@ def _map(X: Floats, some: Rows, seed: int) -> Floats:
 
 
 def _for_oddness(columns: Columns, every: Floats, owners: Rows) -> Floats:
-    """With the numbers as they are, so that the detector sees which are missing."""
+    """With the numbers as they are, so that the detector sees which are missing.
+
+    A category of very many levels is left out, since there a rare one is the rule.
+    """
     is_number = ~np.isin(owners, columns.categorical)
+    every = every * np.array([len(columns.levels.get(name, ())) <= 20 for name in columns.names])[owners]
     return np.where(is_number, columns.matrix[:, owners], every)
 
 
@@ -133,29 +156,16 @@ def _odd_rows(detector: AnomalyDetector, columns: Columns, every: Floats, owners
         return []
     low, middle, high = np.quantile(distances[distances > 0], [0.25, 0.5, 0.75])
     rows = np.argsort(-distances, kind="stable")[:_MOST_ODD_ROWS]
-    rows = rows[distances[rows] > max(high * (high / low) ** _FENCE, 1.5 * middle)]
+    rows = rows[distances[rows] > max(high * (high / low) ** _FENCE, 1.5 * middle, _NEAREST_ODD)]
     found = []
     for row, shares in zip(
         rows, detector.explain(_for_oddness(columns, every, owners)[rows]) if len(rows) else (), strict=True
     ):
         shares = np.bincount(owners, shares)
         leading = [at for at in np.argsort(-shares)[:3] if shares[at] >= shares.max() / 2]
-        cells = {columns.names[at]: _cell(columns, row, at) for at in leading}
+        cells = {columns.names[at]: columns.cell(row, columns.names[at]) for at in leading}
         found.append(OddRow(int(row) + 1, float(distances[row] / middle), cells))
     return found
-
-
-def _cell(columns: Columns, row: int, at: int) -> str:
-    value, levels = columns.matrix[row, at], columns.levels.get(columns.names[at])
-    return (
-        "missing"
-        if np.isnan(value)
-        else f"{value:.10g}"
-        if levels is None
-        else levels[int(value)]
-        if value >= 0
-        else "rare"
-    )
 
 
 def _described(columns: Columns, inside: Any) -> Group:

@@ -1,5 +1,6 @@
 """`impute_table` and `sample_table`: cells and rows that the table might have had."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -20,7 +21,8 @@ from foldwise.tables.dates import DAY
 from foldwise.tables.read import read_table
 from foldwise.tables.table import Table, counted, listing
 
-_MOST_NEW_CELLS, _FEWEST_DRAWN, _FEW_VALUES = 10**8, 5000, 6
+_MOST_MISSING = 2 / 3
+_MOST_NEW_CELLS, _FEWEST_DRAWN, _FEW_VALUES = 10**8, 5000, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,17 +49,22 @@ def impute_table(
     schema, table = first.schema, read_table(source, sheet=sheet, like=first.schema)
     columns, rules_of = Unlabelled(table, schema).columns, {one.name: one for one in schema.columns}
     wanted = [at for at, one in enumerate(schema.features) if rules_of[one.column].role != "date"]
+    asked, gaps = {first.table.find(name) for name in roles or ()}, np.isnan(columns.matrix).mean(axis=0)
+    sparse = [
+        columns.names[at] for at in wanted if gaps[at] > _MOST_MISSING and columns.names[at] not in asked
+    ]
+    wanted = [at for at in wanted if columns.names[at] not in sparse]
     with working(n_jobs):
         filled = imputed(columns.matrix, columns.categorical, wanted)
-    frame, counts = table.frame.clone(), {}
+    frame, counts = (table.frame if table.given is None else table.given).clone(), {}
     for at in wanted:
         rule, values = rules_of[schema.features[at].column], columns.matrix[:, at]
-        cells = table.column(rule.name)
+        cells = frame[table.find(rule.name)]
         # A word among numbers is read as missing, but it says something, so it stays.
         rows = np.flatnonzero(
             np.isnan(values)
             & ~np.isnan(filled[:, at])
-            & without(as_text(cells), NO_VALUE).is_null().to_numpy()
+            & without(as_text(table.column(rule.name)), NO_VALUE).is_null().to_numpy()
         )
         if len(rows):
             frame, counts[rule.name] = (
@@ -74,19 +81,31 @@ def impute_table(
     notes = [f"Only numbers and categories are filled, so {listing(left, 8)} still have empty cells."] * bool(
         left
     )
+    if sparse:
+        notes.append(
+            f"Not filled: {listing(sparse, 8)}. Where over two thirds of a column is empty, a gap "
+            "often means that there is none. To fill one anyway, state its role, as in --role "
+            "COL=category."
+        )
     return Made(frame, counts, first.notes + notes)
 
 
 def _as_written(rule: Column, cells: pl.Series, values: Floats, new: Floats) -> pl.Series:
     """New values in the type and style of a column's cells, whose own values are `values`."""
-    if rule.role == "category":
-        codes, first_rows = np.unique(values, return_index=True)
-        return cells.gather(first_rows[np.searchsorted(codes, new)])
-    places = _places(values)
-    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+    codes, first_rows = np.unique(values, return_index=True)
+    codes, places = codes[~np.isnan(codes)], _places(values)
+    if rule.role == "category" or len(codes) <= _FEW_VALUES:
+        return cells.gather(first_rows[np.searchsorted(codes[1:] / 2 + codes[:-1] / 2, new)])
+    if cells.dtype == pl.Duration:
+        return pl.Series(new * 1e6).cast(pl.Int64).cast(pl.Duration("us")).cast(cells.dtype)
+    if cells.dtype.is_numeric():
         return pl.Series(new if places is None else new.round(places)).cast(cells.dtype)
+    # A sign of currency or a unit is copied from the greatest value's cell.
+    greatest = str(cells[int(first_rows[len(codes) - 1])])
+    around = re.fullmatch(r"(?s)([^\d(+.,-]*).*\d\.?([^\d)-]*)", greatest)
+    before, after = around.groups() if around else ("", "")
     text = [f"{value:.9g}" if places is None else f"{value:.{places}f}" for value in new]
-    return pl.Series(text).str.replace(".", rule.decimal, literal=True).cast(cells.dtype)
+    return (before + pl.Series(text).str.replace(".", rule.decimal, literal=True) + after).cast(cells.dtype)
 
 
 def _places(values: Floats) -> int | None:
@@ -146,10 +165,20 @@ def _values(rule: Column, table: Table) -> Floats:
 
 
 def _spread_like(drawn: Floats, values: Floats) -> Floats:
-    """In the same order, but spread as the real values are, so that ranges and piles at one value hold."""
+    """In the same order, but spread as the real values are, so that ranges and piles at one value hold.
+
+    A column of repeated values gets no new ones, and no column gets values in a wide gap.
+    """
     shares = (np.argsort(np.argsort(drawn)) + 0.5) / len(drawn)
     ordered = np.sort(values[~np.isnan(values)])
-    return np.asarray(np.interp(shares * len(ordered) - 0.5, np.arange(len(ordered)), ordered))
+    nearest = ordered[(shares * len(ordered)).astype(np.intp)]
+    if len(np.unique(ordered)) < len(ordered) / 2:
+        return nearest
+    between, span = (
+        np.interp(shares * len(ordered) - 0.5, np.arange(len(ordered)), ordered),
+        np.ptp(np.quantile(ordered, [0.1, 0.9])),
+    )
+    return np.where(np.abs(between - nearest) < span / 20, between, nearest)
 
 
 def _as_typed(rule: Column, table: Table, values: Floats, new: Floats) -> pl.Series:

@@ -20,6 +20,8 @@ class WithoutLeaks:
 
     columns: tuple[str, ...]
     estimate: Estimate
+    accuracy: Estimate | None
+    """For classes, whatever the metric."""
 
 
 def shown(value: float) -> str:

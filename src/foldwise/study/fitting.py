@@ -14,10 +14,11 @@ from sklearn.exceptions import ConvergenceWarning
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import InputError
-from foldwise.core.threads import until, working
+from foldwise.core.threads import checkpoint, until, working
 from foldwise.diagnostics.columns import Columns
 from foldwise.diagnostics.learning import SHARES
 from foldwise.selection.folds import Folds, TimeFolds
+from foldwise.selection.progress import Progress
 from foldwise.selection.result import SweepResult
 from foldwise.selection.sample import Sample
 from foldwise.selection.schemes import Scheme, make_scheme
@@ -27,8 +28,9 @@ from foldwise.study.diagnosis import Diagnosis, Examination
 from foldwise.study.effort import EFFORTS, Clock
 from foldwise.study.findings import Finding, WithoutLeaks
 from foldwise.study.margins import margin_for
+from foldwise.study.reported import file_name, stated
 from foldwise.study.result import Study
-from foldwise.study.search import Outcome, Search
+from foldwise.study.search import Outcome, Search, share_right
 from foldwise.tables.leaks import find_leaks
 from foldwise.tables.model import TableModel
 from foldwise.tables.read import Table, read_table
@@ -77,6 +79,8 @@ def fit_table(
         n_jobs: Threads to use. The default is one for each core.
         progress: Whether to show a bar on standard error. The default is to, on a terminal.
     """
+    drop = [drop] if isinstance(drop, str) else list(drop)
+    arguments = stated(fit_table, locals())
     rules.whole(0).check("fit", "seed", seed)
     rules.one_of(*EFFORTS).check("fit", "effort", effort)
     (rules.NONE | rules.POSITIVE).check("fit", "budget", budget)
@@ -117,11 +121,17 @@ def fit_table(
         search = Search(y, classes, _scheme(X, y, schema, structure, rows, seed), measure, effort, progress)
         if leaking:
             safer = search.run(_columns(schema.without(leaking), table, rows), clock.after(0.35))
-            without_leaks = WithoutLeaks(leaking, safer.estimate)
+            without_leaks = WithoutLeaks(
+                leaking,
+                safer.estimate,
+                share_right(safer.smooth, -1, safer.procedure.weight) if classes else None,
+            )
         outcome = search.run(columns, clock.after(0.65))
-        found = outcome.delivered()
-        margin = None if classes else margin_for(X, y, found.predictions(), columns.categorical, seed)
-        examined = _examined(outcome, found, columns, rows + 1, clock.after(0.9))
+        with Progress(progress, "Fitting the chosen model"):
+            found = outcome.delivered()
+            margin = None if classes else margin_for(X, y, found.predictions(), columns.categorical, seed)
+        with Progress(progress, "Diagnosing"):
+            examined = _examined(outcome, found, columns, rows + 1, clock.after(0.9))
 
     diagnosis, checks = examined or (Diagnosis([], math.nan, None, []), Checks(None, None, []))
     if outcome.left_out:
@@ -157,6 +167,11 @@ def fit_table(
         outcome.best_single,
         {number: float(outcome.weights[number]) for number in outcome.members},
         outcome.dropped,
+        outcome.smoothed(found),
+        columns,
+        rows + 1,
+        file_name(source),
+        arguments,
     )
 
 
@@ -220,6 +235,7 @@ def _examined(
     curve = setting.with_candidates([blueprints[number] for number in alike])
     sizes = SHARES if scheme.rows < _HELD_OUT_ROWS else [share / 3 for share in SHARES]
     with suppress(CancelledError), until(deadline):
+        checkpoint()
         diagnosis = Examination(found, columns, row_numbers, False, (curve, sizes)).diagnosis()
         return diagnosis, checks_of(found, columns, setting.with_candidates([blueprints[single]]))
     return None

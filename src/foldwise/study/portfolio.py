@@ -145,7 +145,9 @@ class Portfolio:
             grid["learn__regressor__alpha"] = [
                 _round(alpha * ratio) for alpha in grid["learn__regressor__alpha"]
             ]
-        return Entry(CURVED, entry.cost, grid | {"learn": [LogTarget(learner, shift)]})
+        # In time order, growth must be able to go on.
+        reach = _round(2 * np.ptp(np.log(self.y + shift))) if self.scheme.kind == "time" else 0.2
+        return Entry(CURVED, entry.cost, grid | {"learn": [LogTarget(learner, shift, reach)]})
 
     def _encoded(self, cost: float, width: int) -> float:
         return cost if self.size.rows * width <= _MOST_ENCODED_CELLS else math.inf

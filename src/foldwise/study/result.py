@@ -12,21 +12,28 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from foldwise.core.arrays import Rows
 from foldwise.core.files import replacing
 from foldwise.core.version import __version__
-from foldwise.selection.result import SweepResult
+from foldwise.diagnostics.columns import Columns
+from foldwise.report.page import Page
+from foldwise.selection.result import SweepResult, plot_scores
 from foldwise.stats.intervals import Estimate, estimate
 from foldwise.store.archive import save
 from foldwise.study.checks import Checks
 from foldwise.study.choices import Choice, choice_of
 from foldwise.study.diagnosis import Diagnosis
 from foldwise.study.findings import Finding, WithoutLeaks
+from foldwise.study.pages.of_fit import page_of
 from foldwise.study.portfolio import BASELINE
+from foldwise.study.reported import Reported
 from foldwise.tables.model import TableModel
+
+FILES = ("model.fw", "summary.json", "report.html")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Study:
+class Study(Reported):
     model: TableModel
     sweep: SweepResult
     """Every candidate's held-out results, over the rows that have a target."""
@@ -47,6 +54,14 @@ class Study:
     """Of the delivered model's members, by number, heaviest first."""
     dropped: Sequence[tuple[Choice, str]]
     """The candidates that did not go through all folds, and why."""
+    smooth: SweepResult
+    """`sweep` with held-out values or probabilities, whatever the metric."""
+    features: Columns
+    row_numbers: Rows
+    """Of the rows of `sweep` in the table, from 1."""
+    file: str | None
+    arguments: Mapping[str, Any]
+    """Those of `fit_table` that were stated."""
 
     @property
     def task(self) -> str:
@@ -97,6 +112,21 @@ class Study:
             [{"model": choice.model, "params": choice.settings, **row} for choice, row in self._ranking]
         )
 
+    def best_of_each_kind(self) -> list[tuple[Choice, dict[str, Any]]]:
+        """Rows of the leaderboard, best first."""
+        firsts = {choice.in_words: (choice, row) for choice, row in reversed(self._ranking)}
+        return [one for one in self._ranking if firsts[one[0].in_words][1] is one[1]]
+
+    def plot(self, ax: Any = None) -> Any:
+        """The best model of each kind, with its interval."""
+        choices, rows = zip(*self.best_of_each_kind(), strict=True)
+        names = [choice.in_words.removeprefix("a ").capitalize() for choice in choices]
+        better = "higher" if self.sweep.held_out.metric.greater_is_better else "lower"
+        return plot_scores(ax, names, list(rows), f"{self.metric.replace('_', ' ')}: {better} is better")
+
+    def page(self) -> Page:
+        return page_of(self)
+
     def summary(self) -> dict[str, Any]:
         """What `summary.json` holds. A number that is not finite is None."""
         scheme = self.sweep.plan.scheme
@@ -142,13 +172,17 @@ class Study:
             "residual_checks": [asdict(check) for check in checks.residuals],
         }
 
-    def save(self, folder: str | os.PathLike[str]) -> list[Path]:
-        """Write `model.fw` and `summary.json`. If either fails, an earlier pair stays as it was."""
-        model, summary = Path(folder, "model.fw"), Path(folder, "summary.json")
+    def save(self, folder: str | os.PathLike[str], budget: float | None = None) -> list[Path]:
+        """Write `model.fw` and `summary.json`, both or neither, and then `report.html` as `save_report`
+        does.
+        """
+        model, summary, report = paths = [Path(folder, name) for name in FILES]
         with replacing(summary) as draft:
             draft.write_text(json.dumps(self.summary(), indent=2, allow_nan=False) + "\n", encoding="utf-8")
             save(self.model, model)
-        return [model, summary]
+        report.unlink(missing_ok=True)  # An earlier model's report must not outlive a failure of this one.
+        self.save_report(report, budget)
+        return paths
 
     def __repr__(self) -> str:
         return f"{self.best}\n{self.metric} on new data: {self.estimate!r}\nbaseline: {self.baseline!r}"

@@ -28,11 +28,20 @@ from foldwise.study.portfolio import Entry, Portfolio
 _MOST_DRAWS_TO_NEST = 800
 
 
+def share_right(smooth: HeldOut, number: int, weight: Floats) -> Estimate:
+    """The accuracy of one candidate's held-out probabilities."""
+    accuracy, labels = find_metric("accuracy", "classification"), smooth.predictions[[number]].argmax(axis=2)
+    scored = replace(smooth, metric=accuracy, predictions=labels, failed=np.zeros(1, bool)).of_candidate(0)
+    return estimate(accuracy, scored._replace(weight=weight))
+
+
 class Outcome(NamedTuple):
     """The candidates that finished, and after them the procedure of blending them."""
 
     setting: Setting
     held: HeldOut
+    smooth: HeldOut
+    """The same with values or probabilities, whatever the metric."""
     procedure: Scored
     weights: Floats
     groups: list[list[int]]
@@ -53,6 +62,13 @@ class Outcome(NamedTuple):
     def members(self) -> list[int]:
         """Heaviest first."""
         return sorted(np.flatnonzero(self.weights).tolist(), key=lambda number: -self.weights[number])
+
+    def smoothed(self, delivered: SweepResult) -> SweepResult:
+        count, setting = len(delivered.candidates), replace(delivered.setting, metric=self.smooth.metric)
+        held = replace(
+            self.smooth, predictions=self.smooth.predictions[:count], failed=self.smooth.failed[:count]
+        )
+        return replace(delivered, setting=setting, held_out=held)
 
     def delivered(self) -> SweepResult:
         """With the blend, or its only member, fitted on all rows."""
@@ -156,7 +172,8 @@ class Search:
             entries = slice(*smooth.starts[fold : fold + 2])
             own = truth.risks(metric, smooth.rows[entries], as_asked(metric, truth, inner[other][:, entries]))
             risks[other, fold] = np.append(own, blended.inner[other, fold])
-        predictions = as_asked(metric, truth, np.concatenate([smooth.predictions, blended.predictions[None]]))
+        stacked = np.concatenate([smooth.predictions, blended.predictions[None]])
+        predictions = as_asked(metric, truth, stacked)
         held = replace(
             smooth,
             metric=metric,
@@ -183,7 +200,15 @@ class Search:
             (choice_of(blueprints[number].params), why) for number, why in sorted(race.dropped.items())
         ]
         return Outcome(
-            replace(setting, plan=plan), held, procedure, blended.weights, groups, troubles, dropped, left_out
+            replace(setting, plan=plan),
+            held,
+            replace(held, metric=smooth.metric, predictions=stacked, inner={}),
+            procedure,
+            blended.weights,
+            groups,
+            troubles,
+            dropped,
+            left_out,
         )
 
 

@@ -1,5 +1,6 @@
 """Any pandas, polars or Arrow frame as a polars frame of numbers, booleans, dates, text and categories."""
 
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
@@ -11,9 +12,10 @@ from foldwise.tables.table import distinct_names
 
 
 def from_frame(source: Any, name: str, notes: list[str]) -> pl.DataFrame:
+    """With its columns' own types. `plain` reduces them."""
     columns, header = _columns(source, name)
     names = distinct_names(header, notes)
-    return pl.DataFrame({given: _plain(cells) for given, cells in zip(names, columns, strict=True)})
+    return pl.DataFrame(dict(zip(names, columns, strict=True)))
 
 
 def _columns(source: Any, name: str) -> tuple[list[pl.Series], list[str]]:
@@ -39,11 +41,14 @@ def _from_pandas(cells: Any) -> pl.Series:
     """Through NumPy and lists, because polars' own conversion needs pyarrow."""
     kind = cells.dtype.kind
     if cells.dtype.name == "category":
-        labels = as_text(_plain(_from_pandas(cells.cat.categories.to_series())))
+        labels = as_text(plain(_from_pandas(cells.cat.categories.to_series())))
         codes = pl.Series(cells.cat.codes.to_numpy()).cast(pl.Int64).replace(-1, None)
         return labels.cast(pl.Categorical).gather(codes)
     if getattr(cells.dtype, "tz", None) is not None:
-        cells = cells.dt.tz_convert(None)
+        moments = _from_pandas(cells.dt.tz_convert(None)).dt.replace_time_zone("UTC")
+        with suppress(pl.exceptions.PolarsError):  # A zone that is only an offset stays UTC.
+            moments = moments.dt.convert_time_zone(str(cells.dtype.tz))
+        return moments
     if kind == "f":
         return pl.Series(
             cells.to_numpy("float32" if cells.dtype == "float32" else "float64", na_value=float("nan"))
@@ -59,7 +64,7 @@ def _from_pandas(cells: Any) -> pl.Series:
     return pl.Series([None if cell is None else str(cell) for cell in objects], dtype=pl.String)
 
 
-def _plain(cells: pl.Series) -> pl.Series:
+def plain(cells: pl.Series) -> pl.Series:
     dtype = cells.dtype
     if isinstance(dtype, pl.Datetime) and dtype.time_zone:
         return cells.dt.convert_time_zone("UTC").dt.replace_time_zone(None)

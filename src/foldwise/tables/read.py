@@ -11,7 +11,7 @@ from foldwise.core.errors import InputError
 from foldwise.tables import formats, limits, tidy
 from foldwise.tables.cells import as_text
 from foldwise.tables.delimited import read_delimited
-from foldwise.tables.frames import from_frame
+from foldwise.tables.frames import from_frame, plain
 from foldwise.tables.layout import Layout
 from foldwise.tables.schema import Schema
 from foldwise.tables.table import Table
@@ -38,6 +38,7 @@ def read_table(source: Any, *, sheet: str | int | None = None, like: Schema | No
     else:
         name, decimal = "the table", ""
         frame = from_frame(source, name, notes)
+    given, frame = frame, pl.DataFrame({cells.name: plain(cells) for cells in frame})
     if frame.is_empty():
         raise InputError(f"There are no rows of data in {name}.")
     limits.check_shape(name, *frame.shape)
@@ -46,7 +47,7 @@ def read_table(source: Any, *, sheet: str | int | None = None, like: Schema | No
             longest = int(cells.str.len_bytes().fill_null(0).to_numpy().max())
             what = f"bytes in a cell of column {cells.name!r}"
             limits.check_limit(name, longest, limits.MAX_CELL_BYTES, what, "Shorten or remove that cell.")
-    return Table(frame, name, tuple(notes), decimal)
+    return Table(frame, name, tuple(notes), decimal, given)
 
 
 def _read_file(

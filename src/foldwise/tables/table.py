@@ -24,6 +24,8 @@ class Table:
     notes: tuple[str, ...] = ()
     decimal: str = ""
     """The decimal mark that the file's numbers show, if they do."""
+    given: pl.DataFrame | None = None
+    """The same cells in the source's own types, such as decimals and times with a zone."""
 
     def __repr__(self) -> str:
         return f"Table({self.name!r}, {self.frame.height:,} rows x {self.frame.width:,} columns)"

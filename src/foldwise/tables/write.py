@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from foldwise.core.files import replacing
+from foldwise.tables.frames import plain
 
 _FORMULA = r"^(?:\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])"
 _HARMLESS = r"^ *(?:[+-]?[\d.,]+(?:[eE][+-]?\d+)?%?|[+-]+) *$"
@@ -20,6 +21,12 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
         with replacing(Path(path)) as draft:
             frame.write_parquet(draft)
         return
+    frame = pl.DataFrame(
+        [
+            cells if cells.dtype in (pl.Datetime, pl.Decimal) else plain(cells).alias(cells.name)
+            for cells in frame
+        ]
+    )
     columns = [
         (_inert(cells.cast(pl.String)) if cells.dtype in (pl.String, pl.Categorical, pl.Enum) else cells)
         for cells in frame

@@ -116,3 +116,12 @@ def test_partial_fit_takes_one_row_at_a_time_and_checks_the_classes():
     assert model.score(X[600:], y[600:]) > 0.75
     with pytest.raises(ValueError, match="all of y's"):
         model.partial_fit(X[:1], [11])
+
+
+@pytest.mark.parametrize(
+    "model", [fw.MLPRegressor(random_state=0), fw.RecipeRegressor(optimizer=fw.recipe.SGD())]
+)
+def test_a_stream_that_starts_far_from_its_targets_has_not_diverged(model, curve):
+    X, y = curve
+    model.partial_fit(X[:5], 1000 + y[:5]).partial_fit(X[5:], y[5:] - 5000)
+    assert np.isfinite(model.predict(X)).all()

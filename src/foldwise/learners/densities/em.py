@@ -40,6 +40,18 @@ def row_parts(rows: int, laws: int, width: int, is_diagonal: bool) -> list[slice
     return slices(rows, max(2**17 // (3 * (laws + width) if is_diagonal else laws * (width + 4)), 256))
 
 
+def typical_spreads(Z: Floats) -> Floats:
+    """Of standardized columns, up to one: how spread each would be if all its gaps were like the median one.
+
+    Unlike the variance, this is not inflated by a stray value or by the distance between clusters.
+    """
+    spreads = np.ones(Z.shape[1])
+    for column, gaps in enumerate(np.diff(np.sort(Z[:: len(Z) // 500 + 1], axis=0), axis=0).T):
+        if len(gaps := gaps[gaps > 0]) > 5:
+            spreads[column] = np.clip(len(gaps) * np.median(gaps), 1e-6, 1)
+    return spreads
+
+
 class Fit(NamedTuple):
     laws: Gaussians
     bounds: list[float]
@@ -48,9 +60,12 @@ class Fit(NamedTuple):
 
 
 class Problem:
-    """`learner` has the settings of a GaussianMixture."""
+    """`learner` has the settings of a GaussianMixture, whose `reg_covar` is a share of the `spreads`
+    squared.
+    """
 
-    def __init__(self, Z: Floats, weight: Floats, learner: Any, count: int) -> None:
+    def __init__(self, Z: Floats, weight: Floats, learner: Any, count: int, spreads: Floats) -> None:
+        self.spreads = spreads
         self.learner, self.count, gaps = learner, count, np.isnan(Z)
         self.is_diagonal = learner.covariance_type in ("diag", "spherical")
         groups = [np.arange(len(Z))]
@@ -73,9 +88,11 @@ class Problem:
         if self.count == 1 or method == "random":
             shares = random.random((self.count, len(Z)))
             return self._maximized(
-                sums_of(Z, shares / shares.sum(axis=0) * self.weight, self.is_diagonal), floor=1e-6
+                sums_of(Z, shares / shares.sum(axis=0) * self.weight, self.is_diagonal), least=1e-6
             )
-        seen = read_only(Z * scale if scale.max() < 100 * scale.min() else Z)
+        seen = read_only(
+            Z * scale if np.ptp(np.log(scale * self.spreads)) < np.log(100) else Z / self.spreads
+        )
         points = Points(seen, np.arange(len(Z)), self.weight, self.count)
         centres = (
             seen[random.choice(len(Z), self.count, replace=False)]
@@ -99,7 +116,7 @@ class Problem:
                 self.is_diagonal,
             )
 
-        return self._maximized(self._summed(of_part)[1], floor=1e-6)
+        return self._maximized(self._summed(of_part)[1], least=1e-6)
 
     def _summed(self, function: Any) -> tuple[float, Sums]:
         def added(terms: Any) -> tuple[float, Sums]:
@@ -110,9 +127,9 @@ class Problem:
 
         return added(iter(each(lambda parts: added(map(function, parts)), self.tasks)))
 
-    def _maximized(self, sums: Sums, floor: float = 0.0) -> Gaussians:
+    def _maximized(self, sums: Sums, least: float = 0.0) -> Gaussians:
         kind, mass = self.learner.covariance_type, sums.mass + 1e-14 * self.weight.mean()
-        means, floor = sums.first / mass[:, None], max(self.learner.reg_covar, floor)
+        means, floor = sums.first / mass[:, None], max(self.learner.reg_covar, least) * self.spreads**2
         if self.is_diagonal:
             variances = np.maximum(sums.second / mass[:, None] - means**2, 0) + floor
             variances[:] = variances.mean(axis=1, keepdims=True) if kind == "spherical" else variances
@@ -120,7 +137,11 @@ class Problem:
         covariances = sums.second / mass[:, None, None] - means[:, :, None] * means[:, None]
         if kind == "tied":
             covariances[:] = np.average(covariances, axis=0, weights=mass)
-        return Gaussians(mass / mass.sum(), means, covariances + floor * np.eye(means.shape[1]))
+        return Gaussians(
+            mass / mass.sum(),
+            means,
+            covariances + np.diag(floor + 1e-15 * (self.learner.reg_covar > 0) * np.max(means**2, axis=0)),
+        )
 
     def climb(self, laws: Gaussians) -> Fit:
         bounds = list[float]()

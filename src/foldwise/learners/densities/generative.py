@@ -9,13 +9,14 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state
 
 from foldwise.core import rules
-from foldwise.core.arrays import Array, Floats, Matrix, Rows
+from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
 from foldwise.core.family import Data, OnRows, Path, Response, widened
 from foldwise.core.learner import Learner, classes_in, require, require_array, training_weights
 from foldwise.core.rules import Rule
-from foldwise.learners.densities.em import Problem, Standard
+from foldwise.learners.densities.em import Problem, Standard, typical_spreads
 from foldwise.learners.densities.gaussians import Gaussians, posterior
 from foldwise.learners.densities.mixture import EM_RULES, over_rows
+from foldwise.stats.wild import without_wild
 
 
 class _GenerativePath(Path):
@@ -23,19 +24,21 @@ class _GenerativePath(Path):
         self.data, self.learners, learner = data, learners, learners[0]
         weight = np.ones(len(data.y)) if (given := training_weights(data, rows)) is None else given
         rows, random = rows[weight[rows] > 0], check_random_state(learner.random_state)
-        self.present, self.standard = (
-            classes_in(data, rows),
-            Standard.of(data.X, given, rows, learner.covariance_type == "spherical"),
+        self.present, labels, weight = classes_in(data, rows), data.y[rows], weight[rows]
+        X, fits = np.empty((len(rows), data.X.shape[1])), []
+        for label in self.present:
+            X[labels == label] = without_wild(data.X[rows[labels == label]])
+        self.standard = Standard.of(
+            read_only(X), weight, np.arange(len(X)), learner.covariance_type == "spherical"
         )
-        fits = []
-        for own in (rows[data.y[rows] == label] for label in self.present):
-            problem = Problem(
-                self.standard.applied(data.X[own]), weight[own], learner, min(learner.n_components, len(own))
-            )
+        Z = self.standard.applied(X)
+        spreads = typical_spreads(Z)
+        for own in (labels == label for label in self.present):
+            problem = Problem(Z[own], weight[own], learner, min(learner.n_components, own.sum()), spreads)
             fit = problem.climb(problem.start(self.standard.scale, random))
             fits.append(
                 fit._replace(
-                    laws=replace(fit.laws, weights=fit.laws.weights * weight[own].sum() / weight[rows].sum())
+                    laws=replace(fit.laws, weights=fit.laws.weights * weight[own].sum() / weight.sum())
                 )
             )
         self.laws = Gaussians(
@@ -46,7 +49,7 @@ class _GenerativePath(Path):
         )
         self.owners = np.repeat(np.arange(len(fits)), [len(fit.laws.weights) for fit in fits])
         self.passes, self.converged = max(len(fit.bounds) for fit in fits), all(fit.converged for fit in fits)
-        self.mass = float(weight[rows].sum())
+        self.mass = float(weight.sum())
 
     def predict(self, X: Matrix, response: Response) -> Array:
         shares = np.array([self.model(index).shares(X) for index in range(len(self.learners))])
@@ -94,8 +97,9 @@ class GenerativeClassifier(ClassifierMixin, Learner):  # type: ignore[misc]
     """A Gaussian mixture for each class. Missing inputs are integrated out, so with none it gives the priors.
 
     `pooling` pulls each covariance towards their mean: with one component, 1 is linear discriminant analysis
-    and 0 quadratic, and `covariance_type="diag"` is naive Bayes. `means_` and `covariances_` are in units of
-    `scale_` from `origin_`, and `owners_` gives each component's class.
+    and 0 quadratic, and `covariance_type="diag"` is naive Bayes. A stray value far outside its class counts
+    as missing in training. `means_` and `covariances_` are in units of `scale_` from `origin_`, and `owners_`
+    gives each component's class.
     """
 
     family = _Generative()

@@ -18,7 +18,7 @@ from foldwise.core.learner import require, require_array
 from foldwise.core.rules import Rule
 from foldwise.core.threads import each
 from foldwise.core.unlabelled import EachAlone, Unlabelled
-from foldwise.learners.densities.em import Problem, Standard, check_enough, row_parts
+from foldwise.learners.densities.em import Problem, Standard, check_enough, row_parts, typical_spreads
 from foldwise.learners.densities.gaussians import Gaussians, posterior
 
 EM_RULES = {
@@ -54,8 +54,8 @@ def over_rows(
 class GaussianMixture(DensityMixin, Unlabelled):  # type: ignore[misc]
     """A mixture of normal laws, with the parameters and attributes of scikit-learn's.
 
-    `reg_covar` is a share of each column's variance. Any cell may be NaN, in `fit` and in every method: it is
-    then integrated out.
+    `reg_covar` is a share of each column's typical variance. Any cell may be NaN, in `fit` and in every
+    method: it is then integrated out.
     """
 
     family = _Mixtures()
@@ -96,7 +96,8 @@ class GaussianMixture(DensityMixin, Unlabelled):  # type: ignore[misc]
             Standard.of(data.X, None, rows, self.covariance_type == "spherical"),
             check_random_state(self.random_state),
         )
-        problem = Problem(standard.applied(data.X[rows]), np.ones(len(rows)), self, self.n_components)
+        Z = standard.applied(data.X[rows])
+        problem = Problem(Z, np.ones(len(rows)), self, self.n_components, typical_spreads(Z))
         fits = (problem.climb(self._start(problem, standard, random)) for _ in range(self.n_init))
         best, shift = (
             max(fits, key=lambda fit: fit.bounds[-1]),

@@ -47,6 +47,8 @@ class RecipePath(Path):
         self.problem = Problem(recipe, Examples(data.X, y, weight, rows), random, earlier)
         wanted = {one.max_iter for one in learners} if earlier is None else {1}
         self.history = History(wanted, learner.tol, learner.n_iter_no_change, validate)
+        if earlier is not None:
+            self.history.start = max(self.problem.glance(), 1.0)
         with np.errstate(over="ignore", invalid="ignore"):
             recipe.optimizer.minimize(self.problem, self.history)
 

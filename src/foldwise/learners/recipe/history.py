@@ -10,7 +10,7 @@ from foldwise.core.errors import DivergenceError
 from foldwise.core.threads import checkpoint
 
 _RUNAWAY = 1e4
-"""The objective starts near one."""
+"""Times the objective at the start."""
 
 
 class Stop(NamedTuple):
@@ -28,7 +28,8 @@ class History:
         self, wanted: Collection[int], tol: float, patience: float, validate: Callable[[Array], float] | None
     ) -> None:
         self.wanted, self.tol, self.patience, self.validate = wanted, tol, patience, validate
-        self.most = max(wanted)
+        self.most, self.start = max(wanted), 1.0
+        """A fit's objective starts near one, by the choice of its units."""
         self.values: list[float] = []
         self.scores: list[float] = []
         self.stops: dict[int, Stop] = {}
@@ -39,8 +40,8 @@ class History:
         checkpoint()
         self.values.append(float(value))
         passes = len(self.values)
-        if not (value < _RUNAWAY and np.isfinite(weights).all()):
-            state = f"grew {value:.1g}-fold" if np.isfinite(value) else "overflowed"
+        if not (value < _RUNAWAY * self.start and np.isfinite(weights).all()):
+            state = f"grew {value / self.start:.1g}-fold" if np.isfinite(value) else "overflowed"
             raise DivergenceError(f"Training diverged: the loss {state} in pass {passes}. {self.cause}")
         merit = self.validate(weights) if self.validate else -value
         self.scores += [merit] * bool(self.validate)

@@ -232,18 +232,15 @@ class SGD(_Minibatch):
 
 def _steepest_bend(problem: Problem) -> float:
     """A batch's largest curvature, by the power method on differences of its gradient."""
-    parameters, rows = problem.network.parameters, problem.examples.rows
-    start, velocity = parameters.weights.copy(), parameters.velocity.copy()
+    rows, bend = problem.examples.rows, 0.25
     batch = rows[:: len(rows) // problem.size][: problem.size].copy()
-    direction = gradient = problem.evaluate(start, batch)[1]
-    bend = 0.25
-    for _ in range(6):
-        if not (length := float(np.linalg.norm(direction))) > 0:
-            break
-        direction = (problem.evaluate(start - direction * (0.5 / length), batch)[1] - gradient) / -0.5
-        bend = max(bend, float(np.linalg.norm(direction)))
-    problem.network.move_to(start)
-    parameters.velocity[:] = velocity
+    with problem.probing() as start:
+        direction = gradient = problem.evaluate(start, batch)[1]
+        for _ in range(6):
+            if not (length := float(np.linalg.norm(direction))) > 0:
+                break
+            direction = (problem.evaluate(start - direction * (0.5 / length), batch)[1] - gradient) / -0.5
+            bend = max(bend, float(np.linalg.norm(direction)))
     return bend
 
 

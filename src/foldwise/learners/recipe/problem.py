@@ -1,5 +1,7 @@
 """One recipe on one training set, as a function to minimize."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -144,6 +146,21 @@ class Problem:
         total = self.network.run(rows, updates.Rule(updates.ADD_UP), factor)
         pull = self.l2 * parameters.penalized * parameters.penalized * weights
         return self.value(total, weights), parameters.velocity + pull
+
+    @contextmanager
+    def probing(self) -> Iterator[Array]:
+        """Gives the weights, and lets `evaluate` run without disturbing the training."""
+        parameters = self.network.parameters
+        weights, velocity = parameters.weights.copy(), parameters.velocity.copy()
+        yield weights
+        self.network.move_to(weights)
+        parameters.velocity[:] = velocity
+
+    def glance(self) -> float:
+        """About what the objective now is, from a few rows."""
+        rows = self.examples.rows[:: len(self.examples.rows) // _ROWS_AT_ONCE + 1].copy()
+        with self.probing() as weights:
+            return abs(self.evaluate(weights, rows)[0]) * len(self.examples.rows) / len(rows)
 
     def epoch(self, order: Rows, rule: updates.Rule) -> tuple[float, Array]:
         """One step for each batch: the objective on the way, and the weights after it or their average."""

@@ -1,0 +1,1 @@
+"""What the reports of `fit` and `explore` say."""

@@ -1,0 +1,140 @@
+"""The exhibits on what was learned. Two of them use a simple model in place of the delivered one."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from foldwise.core.threads import checkpoint
+from foldwise.diagnostics.columns import Columns
+from foldwise.diagnostics.slices import described
+from foldwise.learners.linear.classifier import LogisticRegression
+from foldwise.learners.linear.estimators import Ridge
+from foldwise.learners.trees.estimators import DecisionTreeClassifier, DecisionTreeRegressor
+from foldwise.learners.trees.tree import LEAF
+from foldwise.plotting.figures import bars
+from foldwise.plotting.images import Plotted
+from foldwise.report.page import Exhibit
+from foldwise.study.findings import shown
+from foldwise.study.pages.answers import METRICS
+from foldwise.study.pages.method import class_names, condition, listed, short
+from foldwise.tables.encoder import Encoder
+
+if TYPE_CHECKING:
+    from foldwise.study.result import Study
+
+_MOST_CELLS, _MOST_BARS, _MOST_LEVELS = 2_000_000, 12, 30
+
+
+@dataclass(frozen=True)
+class Coefficients(Plotted):
+    """The largest, first."""
+
+    values: dict[str, float]
+    unit: str
+
+    def plot(self, ax: Any = None) -> Any:
+        return bars(ax, list(self.values), list(self.values.values()), self.unit)
+
+
+class LearnedExhibits:
+    def __init__(self, study: "Study") -> None:
+        self.study, self.features, schema = study, study.features, study.model.schema
+        stride = self.features.matrix.size // _MOST_CELLS + 1
+        self.X, self.y = self.features.matrix[::stride], np.asarray(study.sweep.setting.sample.y)[::stride]
+        self.target, self.classes = short(schema.target), class_names(schema)
+
+    def importance(self) -> Exhibit | None:
+        if (found := self.study.checks.importance) is None:
+            return None
+        leading = [short(name) for name, loss in found.columns.items() if loss.low > 0]
+        verdict = (
+            f"It leans most on {listed(leading[:3])}."
+            if leading
+            else "No one column clearly matters by itself."
+        )
+        sentence = (
+            f"How much worse the best single model does when one column is shuffled. {verdict} Columns "
+            "that can stand in for each other each seem to matter less."
+        )
+        found = replace(found, metric=METRICS[found.metric].partition(" (")[0])
+        return Exhibit(
+            sentence,
+            found.plot,
+            f"Bars of each column's importance. {verdict}",
+            height=1.0 + 0.22 * min(len(found.columns), 15),
+        )
+
+    def coefficients(self) -> Exhibit:
+        checkpoint()
+        encoder, names = Encoder(self.features.categorical).fit(self.X), self.features.names
+        label = 1 if len(self.classes) == 2 else int(np.bincount(self.y).argmax()) if self.classes else 0
+        # A mild penalty keeps rare categories and near copies from taking the largest weights.
+        strength = 1 + len(self.y) / 500
+        model = LogisticRegression(C=4 / strength, tol=1e-2) if self.classes else Ridge(4 * strength)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            weights = np.ravel(
+                model.fit(
+                    encoded := encoder.transform(self.X), self.y == label if self.classes else self.y
+                ).coef_
+            )
+        terms = [names[at] for at in encoder.numbers_]
+        terms += [
+            f"{names[at]}: {self.features.value_in_words(names[at], level)}"
+            for at, level in zip(encoder.flagged_, encoder.levels_, strict=True)
+        ]
+        largest = np.argsort(-np.abs(weights) * encoded.std(axis=0), kind="stable")[:_MOST_BARS]
+        values, first = (
+            {terms[at]: float(weights[at]) for at in largest[np.argsort(-weights[largest])]},
+            largest[0],
+        )
+        what = f"the log odds of “{self.classes[label]}”" if self.classes else self.target
+        step = "one standard deviation more of " * bool(first < len(encoder.numbers_))
+        sentence = (
+            f"In a simple linear model, with the rest held equal, {step}“{short(terms[first])}” goes "
+            f"with {what} being {shown(abs(weights[first]))} "
+            f"{'higher' if weights[first] > 0 else 'lower'}. These are associations, not causes."
+        )
+        unit = "Change in log odds" if self.classes else "Change in the prediction"
+        return Exhibit(
+            sentence,
+            Coefficients(values, unit).plot,
+            "Bars of the linear model's largest coefficients.",
+            height=1.0 + 0.22 * len(values),
+        )
+
+    def tree(self) -> Exhibit:
+        checkpoint()
+        kind, features = DecisionTreeClassifier if self.classes else DecisionTreeRegressor, self.features
+        # A question on dozens of categories would be neither readable nor reliable.
+        X = self.X * [len(features.levels.get(name, ())) <= _MOST_LEVELS for name in features.names]
+        learner = kind(
+            max_depth=3,
+            max_leaf_nodes=6,
+            min_samples_leaf=len(X) // 50 + 2,
+            categorical_features=features.categorical,
+        )
+        tree, rows = learner.fit(X, self.y).tree_, []
+        names = Columns(
+            X, list(map(short, features.names)), {short(name): some for name, some in features.levels.items()}
+        )
+        for leaf in np.flatnonzero(tree.children_right == LEAF).tolist():
+            value = tree.value[leaf, 0]
+            outcome = (
+                f"{self.classes[learner.classes_[value.argmax()]]} ({value.max():.0%})"
+                if self.classes
+                else shown(value[0])
+            )
+            rows.append(
+                (
+                    condition(described(tree, leaf, names)[0]) or "Any row",
+                    f"{tree.n_node_samples[leaf] / len(X):.0%}",
+                    outcome,
+                )
+            )
+        return Exhibit(
+            "A rough summary in a few rules, from a tree of at most three questions.",
+            table=[("If", "Rows", "Then"), *rows],
+        )

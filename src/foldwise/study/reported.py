@@ -1,0 +1,45 @@
+"""What the results of `fit` and `explore` share: where they came from, and their report."""
+
+import os
+from collections.abc import Callable, Mapping
+from inspect import signature
+from pathlib import Path
+from typing import Any
+
+from foldwise.core.files import replacing
+from foldwise.core.threads import until
+from foldwise.plotting.images import Plotted
+from foldwise.report.page import Page, html_of
+from foldwise.study.effort import Clock
+
+
+def file_name(source: Any) -> str | None:
+    """Without its folders, which a report's readers need not learn."""
+    return Path(source).name if isinstance(source, str | os.PathLike) else None
+
+
+def stated(function: Callable[..., Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of a call that can change its result and are not at their defaults."""
+    parameters = list(signature(function).parameters.values())[1:]
+    return {
+        one.name: arguments[one.name]
+        for one in parameters
+        if one.name not in ("n_jobs", "progress") and arguments[one.name] not in (one.default, [], {})
+    }
+
+
+class Reported(Plotted):
+    is_readable = True
+
+    def page(self) -> Page:
+        raise NotImplementedError
+
+    def save_report(self, path: str | os.PathLike[str], budget: float | None = None) -> None:
+        """One HTML file that opens offline.
+
+        Figures that a `budget` in seconds leaves no time for are left out.
+        """
+        with until(Clock(budget).end):
+            page = html_of(self.page())
+        with replacing(Path(path)) as draft:
+            draft.write_text(page, encoding="utf-8")
