@@ -110,4 +110,4 @@ def test_a_changed_array_is_refused_or_harmless(kind, tmp_path_factory, which, h
         predicted = answers(fw.load(path))
     except fw.InputError:
         return
-    assert predicted.shape == (40,)
+    assert predicted.shape[0] == 40

@@ -127,3 +127,8 @@ def test_in_time_order_a_logged_target_goes_on_growing(rng):
     )
     model = fw.fit_table(table, "y", time="day", effort="quick").model
     assert model.predict(pl.DataFrame({"day": [260], "age": [260.5]}))[0] == pytest.approx(2265, rel=0.15)
+
+
+def test_one_row_that_a_confident_model_gets_wrong_does_not_swamp_the_estimate(shared):
+    study = fw.fit_table(shared / "data" / "tables" / "penguins.csv", "species")
+    assert study.estimate.value < 0.1

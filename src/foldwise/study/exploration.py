@@ -23,6 +23,7 @@ from foldwise.study.result import plain
 from foldwise.tables.table import counted
 from foldwise.tables.write import write_table
 
+MOST_ODD_ROWS = 20
 FILES = ("exploration.json", "rows.csv", "map.png", "report.html")
 
 
@@ -39,13 +40,10 @@ class Dimensions(NamedTuple):
 
     def plot(self, ax: Any = None) -> Any:
         shares, numbers = np.array(self.variance_shares), np.arange(1, len(self.variance_shares) + 1)
-        series = {
-            "Running total": Series(numbers, shares.cumsum()),
-            "Each component": Series(numbers, shares),
-        }
-        return lines(
-            ax, series, "Component", "Share of the variance", list(map(str, numbers)) * (len(numbers) < 13)
-        )
+        names = list(map(str, numbers)) * (len(numbers) < 13)
+        places = numbers - bool(names)
+        series = {"Running total": Series(places, shares.cumsum()), "Each component": Series(places, shares)}
+        return lines(ax, series, "Component", "Share of the variance", names)
 
     def __str__(self) -> str:
         curved = f" Locally the rows fill about {self.intrinsic:.1f} dimensions." * bool(
@@ -93,6 +91,10 @@ class Exploration(Reported):
     seed: int
     file: str | None
     arguments: Mapping[str, Any]
+
+    @property
+    def odd_in_words(self) -> str:
+        return counted(len(self.odd_rows), "odd row") + " or more" * (len(self.odd_rows) == MOST_ODD_ROWS)
 
     def page(self) -> Page:
         return page_of(self)
@@ -149,4 +151,4 @@ class Exploration(Reported):
         return paths
 
     def __repr__(self) -> str:
-        return f"{self.dimensions}\n{self.clusters!r}\n{counted(len(self.odd_rows), 'odd row')}."
+        return f"{self.dimensions}\n{self.clusters!r}\n{self.odd_in_words}."

@@ -17,13 +17,13 @@ from foldwise.learners.components.principal import PCA
 from foldwise.learners.densities.generative import GenerativeClassifier
 from foldwise.learners.maps.tsne import TSNE
 from foldwise.selection.sweeping import sweep
-from foldwise.study.exploration import Dimensions, Exploration, Group, OddRow
+from foldwise.study.exploration import MOST_ODD_ROWS, Dimensions, Exploration, Group, OddRow
 from foldwise.study.findings import shown
 from foldwise.study.reported import file_name, stated
 from foldwise.study.unlabelled import Unlabelled
 from foldwise.tables.table import counted
 
-_MOST_ROWS, _MOST_AXES, _MOST_ODD_ROWS, _MOST_CELLS = 5000, 50, 20, 2 * 10**8
+_MOST_ROWS, _MOST_AXES, _MOST_CELLS = 5000, 50, 2 * 10**8
 _FENCE = 2.5
 """An odd row's log distance is this many interquartile ranges past the upper quartile."""
 _NEAREST_ODD = 2.0
@@ -155,7 +155,7 @@ def _odd_rows(detector: AnomalyDetector, columns: Columns, every: Floats, owners
     if not (distances > 0).any():
         return []
     low, middle, high = np.quantile(distances[distances > 0], [0.25, 0.5, 0.75])
-    rows = np.argsort(-distances, kind="stable")[:_MOST_ODD_ROWS]
+    rows = np.argsort(-distances, kind="stable")[:MOST_ODD_ROWS]
     rows = rows[distances[rows] > max(high * (high / low) ** _FENCE, 1.5 * middle, _NEAREST_ODD)]
     found = []
     for row, shares in zip(

@@ -193,7 +193,7 @@ class Portfolio:
         if self.classes:
             cost, learner = (
                 self._encoded(self.size.class_densities(), self.size.width),
-                GenerativeClassifier(reg_covar=0.02),
+                GenerativeClassifier(reg_covar=0.02, smoothing=min(_round(3 / self.size.rows), 0.1)),
             )
             yield _entry(CURVED, cost, learner, self.plain, pooling=[1.0, 0.7, 0.2])
 

@@ -113,9 +113,11 @@ class Study(Reported):
         )
 
     def best_of_each_kind(self) -> list[tuple[Choice, dict[str, Any]]]:
-        """Rows of the leaderboard, best first."""
-        firsts = {choice.in_words: (choice, row) for choice, row in reversed(self._ranking)}
-        return [one for one in self._ranking if firsts[one[0].in_words][1] is one[1]]
+        """Rows of the leaderboard, best first. A kind is `tied` if any of its candidates is."""
+        tied, firsts = {choice.in_words for choice, row in self._ranking if row["tied"]}, dict[str, Any]()
+        for choice, row in self._ranking:
+            firsts.setdefault(choice.in_words, (choice, row | {"tied": choice.in_words in tied}))
+        return list(firsts.values())
 
     def plot(self, ax: Any = None) -> Any:
         """The best model of each kind, with its interval."""

@@ -86,7 +86,7 @@ class _GenerativePath(Path):
 
 class _Generative(OnRows):
     shares = "each class's density for every pooling"
-    path_parameters = frozenset({"pooling"})
+    path_parameters = frozenset({"pooling", "smoothing"})
     takes_missing = True
 
     def path(self, data: Data, rows: Rows, learners: Sequence[Any]) -> Path:
@@ -97,13 +97,18 @@ class GenerativeClassifier(ClassifierMixin, Learner):  # type: ignore[misc]
     """A Gaussian mixture for each class. Missing inputs are integrated out, so with none it gives the priors.
 
     `pooling` pulls each covariance towards their mean: with one component, 1 is linear discriminant analysis
-    and 0 quadratic, and `covariance_type="diag"` is naive Bayes. A stray value far outside its class counts
-    as missing in training. `means_` and `covariances_` are in units of `scale_` from `origin_`, and `owners_`
-    gives each component's class.
+    and 0 quadratic, and `covariance_type="diag"` is naive Bayes. `smoothing` mixes that share of the priors
+    into each answer, so that no probability is zero. A stray value far outside its class counts as missing in
+    training. `means_` and `covariances_` are in units of `scale_` from `origin_`, and `owners_` gives each
+    component's class.
     """
 
     family = _Generative()
-    rules: ClassVar[dict[str, Rule]] = {**EM_RULES, "pooling": rules.number(0, 1)}
+    rules: ClassVar[dict[str, Rule]] = {
+        **EM_RULES,
+        "pooling": rules.number(0, 1),
+        "smoothing": rules.number(0, 1),
+    }
     init_params = "kmeans"
     classes_: Array
 
@@ -113,6 +118,7 @@ class GenerativeClassifier(ClassifierMixin, Learner):  # type: ignore[misc]
         *,
         covariance_type: str = "full",
         pooling: float = 0.1,
+        smoothing: float = 0.0,
         reg_covar: float = 1e-4,
         tol: float = 1e-3,
         max_iter: int = 100,
@@ -126,12 +132,14 @@ class GenerativeClassifier(ClassifierMixin, Learner):  # type: ignore[misc]
             Gaussians(self.weights_, self.means_, self.covariances_),
             self.owners_[:, None] == np.arange(len(self.classes_)),
         )
-        return over_rows(
+        shares = over_rows(
             laws,
             Standard(self.origin_, self.scale_),
             rows,
             lambda joint, *_: posterior(joint)[1].T @ of_class,
         )
+
+        return np.asarray(shares + self.smoothing * (self.weights_ @ of_class - shares))
 
     def predict_proba(self, X: Any) -> Floats:
         return self.shares(self._rows(X))

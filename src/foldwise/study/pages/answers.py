@@ -2,7 +2,7 @@
 validation.
 """
 
-from dataclasses import astuple, replace
+from dataclasses import astuple
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -73,7 +73,7 @@ def _percent(share: float) -> str:
 def _how_well(study: "Study") -> Answer:
     (value, low, high), baseline = (
         figures(study.estimate),
-        figures(replace(study.estimate, value=study.baseline.value))[0],
+        figures(study.baseline)[0],
     )
     name, target, metric = (
         METRICS[study.metric],

@@ -10,6 +10,7 @@ from foldwise.core.threads import checkpoint
 from foldwise.diagnostics.bias_variance import bias_variance_of
 from foldwise.diagnostics.capacity import capacity_curve_of
 from foldwise.report.page import Exhibit
+from foldwise.selection.blueprints import make_blueprints
 from foldwise.selection.setting import Setting
 from foldwise.stats.intervals import figures
 from foldwise.study.choices import choice_of
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 _MOST_ROWS, _ENOUGH_TESTED = 20_000, 600
 _SETTINGS = {
-    "max_iter": "rounds of training",
+    "max_iter": "number of rounds",
     "alpha": "strength of the penalty",
     "C": "looseness of the penalty",
     "max_depth": "depth of the tree",
@@ -77,6 +78,16 @@ class ChoiceExhibits:
         for own in (blueprints[number].params for number in np.argsort(result.held_out.risks)):
             for name in (name for name in own if name.rpartition("__")[2] in _SETTINGS):
                 path = [one for one in blueprints if _but(one.params, name) == _but(own, name)]
+                if name.endswith("max_iter"):
+                    # The race dropped the rounds that were far from the best, which are the ones to show
+                    # here.
+                    rounds = np.unique(
+                        np.geomspace(
+                            max(own[name] // 50, 1), max(one.params[name] for one in path), 8
+                        ).round()
+                    )
+                    grid = {key: [value] for key, value in own.items()} | {name: rounds.astype(int).tolist()}
+                    path = make_blueprints(path[0].estimator, grid)
                 if len(path) >= 3:
                     enough = scheme.splits[-int(np.ceil(_ENOUGH_TESTED / len(scheme.splits[0].tests[0]))) :]
                     few = [split.capped(scheme.rows, _MOST_ROWS) for split in enough]

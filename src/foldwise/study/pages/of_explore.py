@@ -32,7 +32,7 @@ def page_of(found: "Exploration") -> Page:
         ),
         Answer(
             "Which rows are odd?",
-            counted(len(odd), "row") if odd else "None",
+            found.odd_in_words if odd else "None",
             [
                 f"Above all row {odd[0].row:,}, where {_cells(odd[0])}."
                 if odd
