@@ -59,8 +59,8 @@ def _which(study: "Study") -> Answer:
         mixed = f"It averages {listed(kinds, 4)}. The best alone is {alone}."
         details.append(mixed if len(kinds) > 1 else f"All are {alone}, with different settings.")
     if simplest.model != "Blend" and (count > 1 or simplest.in_words != alone):
-        which = "That alone" if simplest.in_words == alone else f"Something simpler, {simplest.in_words},"
-        details.append(f"{which} is not measurably worse.")
+        which = "That" if simplest.in_words == alone else simplest.in_words.capitalize()
+        details.append(f"{which} alone would not be measurably worse.")
     elif study.best.model != "Constant":
         details.append("No simpler model does as well.")
     return Answer("Which model?", f"A blend of {count} models" if count > 1 else alone.capitalize(), details)

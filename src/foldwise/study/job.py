@@ -1,0 +1,149 @@
+"""What `fit` is to learn from a table: which rows, which columns, and on which folds."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from foldwise.core.arrays import Array, Rows
+from foldwise.core.errors import InputError
+from foldwise.diagnostics.columns import Columns
+from foldwise.selection.folds import Folds, TimeFolds
+from foldwise.selection.sample import Sample
+from foldwise.selection.schemes import Scheme, make_scheme
+from foldwise.study.findings import Finding
+from foldwise.tables.leaks import find_leaks
+from foldwise.tables.read import Table
+from foldwise.tables.roles import decide_schema
+from foldwise.tables.schema import Schema
+from foldwise.tables.structure import Structure, find_structure
+from foldwise.tables.table import counted
+
+FEWEST_ROWS = 10
+_FOLDS, _HELD_OUT_ROWS = 5, 50_000
+_LARGEST_TARGET = 1e60
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """`y` holds the values or class codes of `rows`, which are those with a target."""
+
+    table: Table
+    schema: Schema
+    structure: Structure
+    rows: Rows
+    y: Array
+    leaks: Sequence[Finding]
+    notes: Sequence[str]
+
+    @classmethod
+    def of(
+        cls,
+        table: Table,
+        target: str,
+        *,
+        task: str | None,
+        group: str | None,
+        time: str | None,
+        drop: Iterable[str],
+        roles: Mapping[str, str] | None,
+    ) -> "Job":
+        _check_enough(table.frame.height, table, "")
+        schema = decide_schema(table, target, task=task, drop=drop, roles=roles)
+        labels = schema.labels(table)
+        rows = np.flatnonzero(~np.isnan(labels))
+        _check_enough(len(rows), table, f" with a value of {schema.target!r}")
+        if np.abs(labels[rows]).max() > _LARGEST_TARGET:
+            raise InputError(
+                f"The target {schema.target!r} is beyond {_LARGEST_TARGET:g} in row "
+                f"{np.nanargmax(np.abs(labels)) + 1}, where its errors cannot be squared and summed. "
+                "Correct that row, or rescale the column."
+            )
+        structure = find_structure(table, schema, group=group, time=time)
+        if structure.kind == "grouped" and structure.column:
+            schema = _without(schema, [structure.column], table)
+        leaks = [Finding("leak", leak.columns, leak.message) for leak in find_leaks(table, schema)]
+        y = labels[rows].astype(np.intp if schema.classes else float)
+        return cls(table, schema, structure, rows, y, leaks, [*table.notes, *schema.notes])
+
+    @property
+    def classes(self) -> int:
+        return len(self.schema.classes or ())
+
+    @property
+    def leaking(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(column for leak in self.leaks for column in leak.columns))
+
+    @property
+    def roles(self) -> dict[str, str]:
+        kind, column = self.structure.kind, self.structure.column
+        return self.schema.roles | ({column: "group"} if kind == "grouped" and column else {})
+
+    def on_at_most(self, most: float, seed: int) -> "Job":
+        """The latest rows in time order, and otherwise a random few."""
+        if len(self.rows) <= most:
+            return self
+        order, keys = np.random.default_rng(seed).permutation(len(self.rows)), self.structure.keys
+        if self.structure.kind == "time" and keys is not None:
+            order = np.argsort(keys[self.rows], kind="stable")
+        kept, note = (
+            np.sort(order[-int(most) :]),
+            f"The budget allowed only {most:,} of the {len(self.rows):,} rows.",
+        )
+        return replace(self, rows=self.rows[kept], y=self.y[kept], notes=[*self.notes, note])
+
+    def columns(self, without: Sequence[str] = ()) -> Columns:
+        """With no feature left, a column of zeros, on which the constant wins."""
+        if not (schema := self.schema.without(without)).features:
+            return Columns(np.zeros((len(self.rows), 1)), ["nothing"], {})
+        return Columns.of(schema.matrix(self.table)[self.rows], schema.features)
+
+    def scheme(self, columns: Columns, seed: int) -> Scheme:
+        keys, in_time = (
+            None if self.structure.keys is None else self.structure.keys[self.rows],
+            self.structure.kind == "time",
+        )
+        distinct = len(self.rows) if keys is None else len(np.unique(keys))
+        cv: Any = Folds(max(min(_FOLDS, distinct), 2), seed=seed)
+        if in_time:
+            cv, keys = TimeFolds(max(min(_FOLDS, distinct - 1), 1), keys), None
+        scheme = make_scheme(cv, Sample.of(columns.matrix, self.y), keys, self.y if self.classes else None)
+        # A large table needs only some of its folds.
+        enough = max(math.ceil(_HELD_OUT_ROWS * len(scheme) / distinct), 3 * in_time)
+        return replace(scheme, listed=scheme.splits[-enough:])
+
+    def fold_findings(self, scheme: Scheme) -> list[Finding]:
+        findings, structure = [], self.structure
+        if structure.column:
+            findings.append(
+                Finding(
+                    "time" if structure.kind == "time" else "groups", (structure.column,), structure.message
+                )
+            )
+        if scheme.copies:
+            message = (
+                f"{counted(scheme.copies, 'row')} of {scheme.rows:,} repeat another row exactly. "
+                "Copies share a fold, so that no model is tested on a row that it was trained on."
+            )
+            findings.append(Finding("duplicates", (), message))
+        return findings
+
+
+def _check_enough(count: int, table: Table, which: str) -> None:
+    if count < FEWEST_ROWS:
+        raise InputError(
+            f"{table.name} has only {counted(count, 'row')}{which}, too few to learn from and to test on. "
+            f"At least {FEWEST_ROWS} are needed."
+        )
+
+
+def _without(schema: Schema, columns: list[str], table: Table) -> Schema:
+    """New rows will belong to new groups, so a group's name cannot help to predict them."""
+    schema = schema.without(columns)
+    if not schema.features:
+        raise InputError(
+            f"{table.name} has nothing but the group {columns[0]!r} to predict from. Try --group none."
+        )
+    return schema
