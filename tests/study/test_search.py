@@ -44,6 +44,16 @@ def test_the_summary_names_the_blend_the_best_single_the_simplest_and_the_droppe
     )
 
 
+def test_boosting_goes_on_where_the_target_has_no_noise():
+    """The usual boosters alone stop at an error of 0.25."""
+    rng = np.random.default_rng(0)
+    a, b, c, d = cells = np.indices((8, 6, 4, 4)).reshape(4, -1)
+    y = 3 * a + rng.normal(size=(8, 6))[a, b] + rng.normal(size=(8, 4))[a, c] + d
+    table = pl.DataFrame(cells.T.astype(float)).with_columns(y=y)[rng.permutation(len(y))]
+    predicted = fw.fit_table(table[:550], "y").model.predict(table[550:].drop("y"))
+    assert np.sqrt(np.mean((predicted - table["y"][550:].to_numpy()) ** 2)) < 0.19
+
+
 def test_a_blend_is_saved_whole(study, rng, tmp_path):
     new = line_and_steps(rng, 50)
     study.save(tmp_path)

@@ -94,7 +94,7 @@ class Portfolio:
 
     def _entries(self, allowance: float) -> Iterator[Entry]:
         size, lone = self.size, self.y.ndim == 1
-        spare = allowance > 30 * size.boosting_round(10) * 800 and allowance > 4
+        spare = allowance > max(30 * 800 * size.boosting_round(10), 4)
         leaves = 10 if size.rows < 8000 else 31 if size.rows < 100_000 else 63
         yield _entry(CONSTANT, 0.0, self.pipeline["learn"], {})
         linear = self._linear(LINEAR, self.plain, size.width)
@@ -113,6 +113,8 @@ class Portfolio:
         yield self._neighbours()
         yield from self._generative()
         yield from self._polynomial(linear)
+        # On a target with little noise, the usual boosters stop while they still gain.
+        yield from () if self.classes else self._boosting(allowance * 0.2, 10, 0.5, 2, reach=140)
         yield from map(self._logged, list(self._sparse(*bent)) * self._is_skewed)
         yield self._forest(allowance * 0.2, 0.4, 5, "best")
         yield from self._boosting(allowance * 0.2, leaves, 0.3, 5, "poisson") if self._is_skewed else ()
@@ -257,15 +259,15 @@ class Portfolio:
         return _entry(FOREST, trees * each, forest, self.ordered, **values)
 
     def _boosting(
-        self, allowance: float, leaves: int, share: float, leaf: int, loss: str = ""
+        self, allowance: float, leaves: int, share: float, leaf: int, loss: str = "", reach: float = 35
     ) -> Iterator[Entry]:
-        """With fewer rounds to spend, it takes longer steps."""
+        """`reach` is the rounds times the rate: with fewer rounds to spend, it takes longer steps."""
         size = self.size
         if self.y.ndim > 1 or leaves * leaf > max(3 * size.rows, 50):
             return
         each, wanted = size.boosting_round(leaves), 700 if allowance < 2 or size.rows > 20_000 else 1500
         rounds = int(np.clip(allowance / each, 40, wanted))
-        rate = _round(min({2: 120, 4: 60}.get(leaves, 35) / rounds, 0.3))
+        rate = _round(min({2: 120, 4: 60}.get(leaves, reach) / rounds, 0.3))
         booster = HistGradientBoostingClassifier() if self.classes else HistGradientBoostingRegressor()
         curvature = 0.0 if loss else 1.0
         booster.set_params(
@@ -292,9 +294,7 @@ class Portfolio:
             else (RecipeRegressor, Absolute() if self.metric == "mae" else None)
         )
         network = kind(Multilayer(), loss, L2(alpha), adam, tol=0.0, n_iter_no_change=epochs)
-        cost = self._encoded(
-            epochs * each + self.size.linear(0) + 5e-8 * self.size.rows * self.size.width, self.size.width
-        )
+        cost = self._encoded(epochs * each + 5e-8 * self.size.rows * self.size.width, self.size.width)
         return _entry(
             NETWORK, cost, network, self.evened, model__hidden_layer_sizes=[hidden], max_iter=_stops(epochs)
         )

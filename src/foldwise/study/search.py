@@ -194,7 +194,7 @@ class Search:
         troubles = {
             places[one]: why
             for one, why in race.troubles.items()
-            if one in places and "max_iter" not in str(blueprints[one].params.keys())
+            if one in places and "learn__max_iter" not in blueprints[one].params
         }
         dropped = [
             (choice_of(blueprints[number].params), why) for number, why in sorted(race.dropped.items())
@@ -213,9 +213,7 @@ class Search:
 
 
 def _step(race: Race, held: HeldOut, metric: Metric, weights: Floats, deadline: float) -> float:
-    """What the delivered model gains from having all the rows: a little less than it loses by having
-    fewer.
-    """
+    """What the delivered model gains from all the rows: a little less than it loses by having fewer."""
     members, losses = np.flatnonzero(weights), []
     for fold, fewer in race.on_fewer_rows([race.finished[at] for at in members], deadline).items():
         entries = slice(*held.starts[fold : fold + 2])
@@ -228,9 +226,7 @@ def _step(race: Race, held: HeldOut, metric: Metric, weights: Floats, deadline: 
 
 
 def _gathered(race: Race, nesting: Nesting) -> tuple[HeldOut, dict[int, Array]]:
-    """The finishers' predictions on the outer folds, and for each fold those from models that did not see
-    it.
-    """
+    """The finishers' outer predictions, and for each fold those from models that did not see it."""
     setting, count = race.setting, len(race.finished)
 
     def stacked(split: int, part: int) -> Array:
