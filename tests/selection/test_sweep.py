@@ -188,7 +188,7 @@ def test_progress_goes_to_standard_error(data, capsys):
     fw.sweep(Slow(), {"number": range(14)}, *data, nested=False, progress=True, n_jobs=1)
     out, error = capsys.readouterr()
     assert out == ""
-    assert "70/70" in error
+    assert "100% 0:00:00" in error
 
 
 @pytest.mark.parametrize(

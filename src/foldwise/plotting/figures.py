@@ -79,6 +79,7 @@ def lines(
         )
     elif len(every) and every.min() > 0 and every.max() >= 50 * every.min() and every.max() > 1:
         ax.set_xscale("log")
+        ax.xaxis.get_major_locator().set_params(subs=(1, 3) if every.max() < 1000 * every.min() else (1,))
         ax.xaxis.set_major_formatter(_number)
         ax.minorticks_off()
     ax.grid(axis="y", alpha=0.25)

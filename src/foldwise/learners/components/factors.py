@@ -109,6 +109,7 @@ class FactorAnalysis(Latent):
     def check_fitted_state(self) -> None:
         super().check_fitted_state()
         require_array(self.noise_variance_, np.float64, self.n_features_in_)
+        self._projection()  # Loadings that cannot be inverted fail here, not at a later transform.
 
 
 def _rotated(loadings: Floats, is_varimax: bool) -> Floats:

@@ -109,14 +109,16 @@ class ChoiceExhibits:
             replace(curve, parameter=setting.capitalize(), metric=METRICS[curve.metric]),
             curve.values.index(curve.best),
         )
-        rows = len(self._path[0].plan.scheme.splits[0].training(self.study.rows))
+        splits = self._path[0].plan.scheme.splits
+        rows, tested = len(splits[0].training(self.study.rows)), sum(len(one.tests[0]) for one in splits)
         sentence = (
             f"For {model} trained on {rows:,} rows, the best {setting} is about {shown(curve.best)}. "
-            f"There the {curve.metric} is "
-            f"{shown(curve.held_out[at])} on held-out rows and {shown(curve.training[at])} on the "
-            "training rows. "
-            "The gap is what it has memorized and not learned."
+            f"There the {curve.metric} is {shown(curve.held_out[at])} on {tested:,} held-out rows and "
+            f"{shown(curve.training[at])} on the training rows. The gap is what it has memorized and not "
+            "learned."
         )
+        if len(splits) < len(self.study.sweep.plan.scheme):
+            sentence += " This uses only part of the test, so it can differ from the headline score."
         return Exhibit(sentence, curve.plot, f"Training and held-out {curve.metric} against the {setting}.")
 
     def learning(self) -> Exhibit | None:
