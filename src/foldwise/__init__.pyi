@@ -66,3 +66,10 @@ from .study.filling import sample_table as sample_table
 from .study.fitting import fit_table as fit_table
 from .study.result import Study as Study
 from .tables.model import TableModel as TableModel
+from .tasks.bags import MultiInstanceClassifier as MultiInstanceClassifier
+from .tasks.control.fitted_q import FittedQ as FittedQ
+from .tasks.labels import MultiLabelClassifier as MultiLabelClassifier
+from .tasks.spreading import LabelSpreading as LabelSpreading
+from .tasks.tagging.tagger import SequenceTagger as SequenceTagger
+from .tasks.transduction.transcriber import Transcriber as Transcriber
+from .tasks.transduction.translator import Translator as Translator

@@ -37,7 +37,7 @@ def _console(stderr: bool = False) -> Any:
 
 def busy(label: str) -> Any:
     """A context that shows, on a terminal, that work goes on."""
-    from foldwise.selection.progress import Progress
+    from foldwise.core.progress import Progress
 
     return Progress(None, label)
 

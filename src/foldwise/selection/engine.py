@@ -17,9 +17,9 @@ from foldwise.core import threads
 from foldwise.core.arrays import Array
 from foldwise.core.family import Data, Response
 from foldwise.core.learner import warn_of_trouble
+from foldwise.core.progress import Progress
 from foldwise.selection.folds import Split
 from foldwise.selection.plans import Plan
-from foldwise.selection.progress import Progress
 from foldwise.selection.rounds import is_a_set, rounds
 from foldwise.selection.sample import Sample, guarded
 from foldwise.selection.stages import Preparation, Stage, is_pairwise

@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from foldwise.core import rules
+from foldwise.core.progress import Progress
 from foldwise.core.threads import working
 from foldwise.diagnostics.columns import Columns
-from foldwise.selection.progress import Progress
 from foldwise.selection.result import SweepResult
 from foldwise.stats.metrics import find_metric
 from foldwise.study.checks import Checks
