@@ -95,6 +95,23 @@ def as_values(y: Any, several: bool) -> Floats:
     return np.ascontiguousarray(y if several or y.ndim == 1 else column_or_1d(y, warn=True))
 
 
+def as_label_sets(y: Any) -> Floats:
+    """Rows x labels, with 1 where a row has the label."""
+    y = check_array(y, accept_sparse=True, dtype=np.float64, input_name="y")
+    y = y.toarray() if sparse.issparse(y) else y
+    if not np.isin(y, (0, 1)).all():
+        raise InputError("Several labels are given as a matrix of 0 and 1, with a column for each label.")
+    return np.asarray(y)
+
+
+def as_sequences(values: Any) -> Array:
+    """A vector of objects, even where all the sequences have one length."""
+    sequences = np.fromiter(values, object)
+    if strays := [one for one in sequences if not hasattr(one, "__len__")]:
+        raise InputError(f"Each target must be a string or a list of tokens. Got {strays[0]!r}.")
+    return sequences
+
+
 def as_weights(weight: Any, rows: int) -> Floats | None:
     if weight is None:
         return None

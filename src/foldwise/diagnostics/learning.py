@@ -16,7 +16,7 @@ from foldwise.selection.folds import Split
 from foldwise.selection.held_out import best_of
 from foldwise.selection.setting import Options, Setting
 from foldwise.stats.intervals import Estimate, Scored, estimate
-from foldwise.stats.metrics import Metric
+from foldwise.stats.metric import Metric
 from foldwise.stats.power_law import PowerLaws, fit_power_laws
 
 SHARES, _LAST_SHARES = (0.125, 0.21, 0.35, 0.6, 1.0), (0.82, 0.88, 0.94, 1.0)

@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils.metaestimators import available_if
 
 from foldwise.core.arrays import Array, Floats
+from foldwise.core.fitting import fit_with_unlabelled
 from foldwise.core.learner import require
 from foldwise.core.threads import each
 
@@ -17,8 +18,10 @@ class Blend(BaseEstimator):  # type: ignore[misc]
     def __init__(self, members: Any = (), weights: Any = ()) -> None:
         self.members, self.weights = members, weights
 
-    def fit(self, X: Any, y: Any) -> Self:
-        self.members_ = each(lambda member: clone(member).fit(X, y), self.members)
+    def fit(self, X: Any, y: Any, unlabelled: Any = None) -> Self:
+        self.members_ = each(
+            lambda member: fit_with_unlabelled(clone(member), X, y, unlabelled), self.members
+        )
         self.n_features_in_ = int(np.shape(X)[1])
         return self
 

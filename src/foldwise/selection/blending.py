@@ -15,7 +15,7 @@ from foldwise.core.threads import each
 from foldwise.selection.choosing import parts_of
 from foldwise.selection.held_out import HeldOut, best_of
 from foldwise.selection.truth import Truth
-from foldwise.stats.metrics import Metric
+from foldwise.stats.metric import Metric
 
 _STEPS, _MOST_ROWS, _WORTH_A_BLEND = 12, 15_000, 0.003
 

@@ -16,6 +16,7 @@ from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from foldwise.core import threads
 from foldwise.core.arrays import Array
 from foldwise.core.family import Data, Response
+from foldwise.core.fitting import fit_with_unlabelled
 from foldwise.core.learner import warn_of_trouble
 from foldwise.core.progress import Progress
 from foldwise.selection.folds import Split
@@ -54,7 +55,7 @@ class Engine:
     def _load(self, work: Stage | Preparation) -> Data | None:
         """The data for work that shares across folds. Bad data is left to fail in each fold, like a fit."""
         if isinstance(work, Preparation) and work.family.across_folds and not is_pairwise(work):
-            arguments = self.sample.params_of(work.prefix, work.weighted)
+            arguments = work.arguments(self.sample)
             with suppress(ValueError, TypeError):
                 return work.family.load(work.learner, self.sample.X, self.sample.y, arguments)
         return None
@@ -145,8 +146,12 @@ class Engine:
             if work.weighted and sample.weight is not None
             else {}
         )
-        arguments = (guarded(sample.X),) if sample.y is None else (guarded(sample.X), sample.y)
-        model.fit(*arguments, **{**weight, **sample.params})
+        if sample.y is None:
+            model.fit(guarded(sample.X), **{**weight, **sample.params})
+        else:
+            fit_with_unlabelled(
+                model, guarded(sample.X), sample.y, sample.unlabelled, **{**weight, **sample.params}
+            )
         return model
 
 

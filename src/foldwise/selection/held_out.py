@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from foldwise.core.errors import InputError
 from foldwise.selection.schemes import Scheme
 from foldwise.selection.truth import Truth
 from foldwise.stats.intervals import Scored, stretches_of
-from foldwise.stats.metrics import Metric
+from foldwise.stats.metric import Metric
 
 
 class Piece(NamedTuple):
@@ -57,10 +57,9 @@ class HeldOut:
             rows, starts = np.concatenate(tests), np.cumsum([0, *map(len, tests)])
         shape = next((found.shape[2:] for *_, found in pieces if found is not None), ())
         is_label = truth.classes is not None and metric.response == "predict"
-        predictions, failed = (
-            np.zeros((count, len(rows), *shape), np.intp if is_label else float),
-            np.zeros(count, bool),
-        )
+        blank: Any = "" if truth.task == "sequence" else 0
+        kind = object if truth.task == "sequence" else np.intp if is_label else float
+        predictions, failed = np.full((count, len(rows), *shape), blank, kind), np.zeros(count, bool)
         for candidates, fold, found in pieces:
             if found is None:
                 failed[candidates] = True

@@ -18,7 +18,7 @@ from foldwise.selection.setting import Setting
 from foldwise.selection.tasks import Job, Trial
 from foldwise.selection.truth import Truth
 from foldwise.stats.intervals import Scored, is_worse
-from foldwise.stats.metrics import Metric
+from foldwise.stats.metric import Metric
 
 _ROWS_FOR_A_STEP = 1500
 _FEWEST_DRAWS, _FAR_BEHIND, _LEVEL, _PAST_THE_BEST = 100, 1.1, 0.01, 2.5

@@ -11,6 +11,7 @@ from sklearn.base import clone, is_classifier
 
 from foldwise.core.arrays import Array, Matrix
 from foldwise.core.family import Blocks, Candidate, Data, Family, Path, Response
+from foldwise.core.validation import as_sequences
 
 _C_RANDOM_STATE = threading.Lock()
 
@@ -22,14 +23,21 @@ class _Arguments(Data):
 
 class _Fitted(Path):
     def __init__(self, data: Data, estimator: Any) -> None:
-        classes = getattr(estimator, "classes_", None) if is_classifier(estimator) else None
+        classes = (
+            getattr(estimator, "classes_", None)
+            if is_classifier(estimator) and np.shape(data.y)[1:] <= (1,)
+            else None
+        )
         self.data, self.estimator = (
             replace(data, classes=classes if isinstance(classes, np.ndarray) else None),
             estimator,
         )
 
     def predict(self, X: Matrix, response: Response) -> Array:
-        predicted = np.asarray(getattr(self.estimator, response)(X))
+        predicted = getattr(self.estimator, response)(X)
+        if hasattr(self.estimator, "sequence_metric"):
+            return as_sequences(predicted).reshape(1, -1)
+        predicted = np.asarray(predicted)
         if response == "predict" and (classes := self.data.classes) is not None:
             order = np.argsort(classes)
             predicted = order[np.searchsorted(classes, predicted.reshape(-1), sorter=order)]

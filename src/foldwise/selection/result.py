@@ -108,11 +108,16 @@ class SweepResult(Plotted):
     def predictions(self, candidate: Which | None = None) -> Array:
         """Each row's held-out prediction, as the metric used it: values, labels, or a column for each class.
 
-        A row held out several times has the mean, or the commonest label. One never held out has NaN or None.
+        A row held out several times has the mean, the commonest label or the last sequence. One never held
+        out has NaN or None.
         """
         held, number = self.held_out, self.number(candidate)
         if held.failed[number]:
             raise ParameterError(f"Candidate {number} {self.notes[number]}")
+        if held.truth.task == "sequence":
+            sequences = np.full(held.scheme.rows, None)
+            sequences[held.rows] = held.predictions[number]
+            return sequences
         if self.classes is None or held.metric.response != "predict":
             return held.by_row(held.predictions[number])
         votes = held.by_row(

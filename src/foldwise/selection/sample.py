@@ -35,6 +35,8 @@ class Sample:
     y: Any
     weight: Floats | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
+    unlabelled: Any = None
+    """Rows with no target, which every training set has."""
 
     @classmethod
     def of(cls, X: Any, y: Any, weight: Any = None, params: Mapping[str, Any] | None = None) -> "Sample":
@@ -55,11 +57,12 @@ class Sample:
         params = {
             name: take(value, rows) if is_per_row(value) else value for name, value in self.params.items()
         }
-        return Sample(take(self.X, rows), take(self.y, rows), take(self.weight, rows), params)
+        return Sample(
+            take(self.X, rows), take(self.y, rows), take(self.weight, rows), params, self.unlabelled
+        )
 
-    def params_of(self, prefix: str, weighted: bool = False) -> dict[str, Any]:
+    def params_of(self, prefix: str) -> dict[str, Any]:
         """The arguments for the step whose parameters start with `prefix`."""
-        params = {
+        return {
             name.removeprefix(prefix): value for name, value in self.params.items() if name.startswith(prefix)
         }
-        return {"sample_weight": self.weight, **params} if weighted and self.weight is not None else params

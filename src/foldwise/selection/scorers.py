@@ -19,7 +19,8 @@ from foldwise.core.learner import Learner
 from foldwise.selection.sample import Sample, take
 from foldwise.selection.tasks import Trial
 from foldwise.selection.truth import Truth
-from foldwise.stats.metrics import AUC_OF_DECISIONS, Metric, find_metric
+from foldwise.stats.metric import Metric
+from foldwise.stats.metrics import AUC_OF_DECISIONS, find_metric
 
 SOLE = "score"
 """The name of a score when there is only one."""

@@ -10,6 +10,7 @@ from typing import Any, TypedDict
 from sklearn.base import OutlierMixin
 
 from foldwise.core.errors import ParameterError
+from foldwise.core.fitting import takes
 from foldwise.selection.blueprints import Blueprint, make_blueprints
 from foldwise.selection.engine import Engine, running, troubles
 from foldwise.selection.folds import Split
@@ -19,7 +20,8 @@ from foldwise.selection.schemes import make_scheme
 from foldwise.selection.stages import arrange
 from foldwise.selection.tasks import Job, Report, Trial
 from foldwise.selection.truth import Truth
-from foldwise.stats.metrics import AUC_OF_DECISIONS, Metric, find_metric
+from foldwise.stats.metric import Metric
+from foldwise.stats.metrics import AUC_OF_DECISIONS, find_metric
 
 
 class Options(TypedDict, total=False):
@@ -29,6 +31,7 @@ class Options(TypedDict, total=False):
     metric: Any
     groups: Any
     sample_weight: Any
+    unlabelled: Any
     seed: int
     n_jobs: int | None
 
@@ -53,10 +56,15 @@ class Setting:
         metric: Any = None,
         groups: Any = None,
         sample_weight: Any = None,
+        unlabelled: Any = None,
         seed: int = 0,
         n_jobs: int | None = None,
     ) -> "Setting":
         sample, blueprints = Sample.of(X, y, sample_weight), make_blueprints(estimator, grid)
+        if unlabelled is not None:
+            if not any(takes(one.learner.__class__, "unlabelled") for one in blueprints):
+                raise ParameterError("No candidate learns from unlabelled rows. LabelSpreading does.")
+            sample = replace(sample, unlabelled=unlabelled)
         truth = Truth.of(sample, blueprints)
         plan = Plan(
             blueprints, arrange(blueprints, sample), make_scheme(cv, sample, groups, truth.labels, seed)
@@ -90,6 +98,8 @@ def _metric(given: Any, truth: Truth, blueprints: Sequence[Blueprint]) -> Metric
     def lacking(metric: Metric) -> list[Any]:
         return [one.learner for one in blueprints if not hasattr(one.learner, metric.response)]
 
+    if truth.task == "sequence" and given is None:
+        given = blueprints[0].learner.sequence_metric
     metric = find_metric(given, truth.task, truth.classes)
     if lacking(metric) and truth.task == "classification" and given in (None, "auc"):
         metric = AUC_OF_DECISIONS if given else find_metric("accuracy", truth.task)

@@ -13,6 +13,7 @@ from sklearn.utils import get_tags
 
 from foldwise.core.errors import ParameterError
 from foldwise.core.family import Candidate, Family
+from foldwise.core.fitting import takes
 from foldwise.selection.blueprints import Blueprint, key_of
 from foldwise.selection.refit import Refit
 from foldwise.selection.sample import Sample
@@ -34,6 +35,18 @@ class Preparation:
     @property
     def learner(self) -> Any:
         return next(iter(self.members.values())).learner
+
+    def arguments(self, sample: Sample) -> dict[str, Any]:
+        """Of the learner's `fit`."""
+        taken = {
+            "sample_weight": sample.weight if self.weighted else None,
+            "unlabelled": sample.unlabelled if self.semi_supervised else None,
+        }
+        return {name: one for name, one in taken.items() if one is not None} | sample.params_of(self.prefix)
+
+    @property
+    def semi_supervised(self) -> bool:
+        return takes(self.learner.__class__, "unlabelled")
 
     def candidates(self, numbers: Sequence[int]) -> list[Candidate]:
         chosen = [self.members[number] for number in numbers]

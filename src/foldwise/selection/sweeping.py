@@ -18,7 +18,7 @@ from foldwise.selection.result import SweepResult
 from foldwise.selection.setting import Setting
 from foldwise.selection.tasks import Job, Report, Trial
 from foldwise.selection.truth import Truth
-from foldwise.stats.metrics import Metric
+from foldwise.stats.metric import Metric
 
 
 def sweep(
@@ -31,6 +31,7 @@ def sweep(
     metric: str | Metric | Callable[[Any, Any], Any] | None = None,
     groups: Any = None,
     sample_weight: Any = None,
+    unlabelled: Any = None,
     nested: bool = True,
     seed: int = 0,
     n_jobs: int | None = None,
@@ -46,6 +47,7 @@ def sweep(
         metric: A metric's name, or a function (y_true, y_pred) that returns each row's loss.
         groups: Rows of one group share a fold, and count as one draw in intervals.
         sample_weight: Passed to the last step's `fit`, and used in the metric.
+        unlabelled: Rows with no target, for the candidates that can learn from them.
         nested: False skips the inner fits, and corrects for the choice from the stored predictions alone.
         seed: Of the shuffle, when `cv` is a number.
         n_jobs: Threads to use. The default is one for each core.
@@ -61,6 +63,7 @@ def sweep(
         metric=metric,
         groups=groups,
         sample_weight=sample_weight,
+        unlabelled=unlabelled,
         seed=seed,
         n_jobs=n_jobs,
     )

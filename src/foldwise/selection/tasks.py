@@ -136,15 +136,20 @@ class Job:
         try:
             if work.is_prefix:
                 count = getattr(work.step, work.step.prefix_parameter)
-                step, before, X = before[-1].prefix(count), before[:-1], _first(training.X, count)
-                parts = [part._replace(X=_first(part.X, count)) for part in parts]
+                transform: Callable[[Any], Any] = partial(_first, count=count)
+                step, before, X = before[-1].prefix(count), before[:-1], transform(training.X)
             else:
                 step, X = _fitted_step(work, training)
-                parts = [part._replace(X=step.transform(guarded(part.X))) for part in parts]
+                transform = step.transform
+            parts = [part._replace(X=transform(guarded(part.X))) for part in parts]
+            wanted = training.unlabelled is not None and any(one.semi_supervised for _, one in work.walk())
+            training = replace(
+                training, X=X, unlabelled=transform(guarded(training.unlabelled)) if wanted else None
+            )
         except Exception as error:
             return self._failed(number, list(work.numbers()), error)
         descend = partial(
-            self._descend, training=replace(training, X=X), parts=parts, number=number, before=(*before, step)
+            self._descend, training=training, parts=parts, number=number, before=(*before, step)
         )
         return [report for reports in each(descend, work.children()) for report in reports]
 
@@ -162,7 +167,7 @@ class Job:
 
         def prepare() -> Any:
             if not shared:
-                arguments = training.params_of(preparation.prefix, preparation.weighted)
+                arguments = preparation.arguments(training)
                 data = family.load(preparation.learner, guarded(training.X), training.y, arguments)
                 shared.append(family.prepare_whole(data, preparation.candidates(members)))
             return shared[0]

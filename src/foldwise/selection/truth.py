@@ -10,11 +10,11 @@ from sklearn.base import BaseEstimator, is_classifier
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import InputError
 from foldwise.core.family import widened
-from foldwise.core.validation import as_labels, as_values
+from foldwise.core.validation import as_label_sets, as_labels, as_sequences, as_values
 from foldwise.selection.blueprints import Blueprint
 from foldwise.selection.sample import Sample
 from foldwise.selection.tasks import Trial
-from foldwise.stats.metrics import Metric, Task
+from foldwise.stats.metric import Metric, Task
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,14 @@ class Truth:
         if sample.y is None:
             return cls("density", np.zeros(len(sample)), None, weight)
         examples = {type(blueprint.learner): blueprint.learner for blueprint in blueprints}.values()
+        if all(hasattr(learner, "sequence_metric") for learner in examples):
+            return cls("sequence", as_sequences(sample.y), None, weight)
         kinds = {isinstance(learner, BaseEstimator) and is_classifier(learner) for learner in examples}
         if len(kinds) > 1:
             raise InputError("The grid mixes classifiers and regressors, which no one metric can compare.")
-        if kinds.pop():
+        if kinds == {True} and np.shape(sample.y)[1:] > (1,):
+            return cls("multilabel", as_label_sets(sample.y), None, weight)
+        if kinds == {True}:
             return cls("classification", *as_labels(sample.y), weight)
         y = as_values(sample.y, several=True)
         return cls("regression", y[:, 0] if y.shape[1:] == (1,) else y, None, weight)
@@ -45,6 +49,9 @@ class Truth:
 
     def shaped(self, predicted: Array) -> Array:
         """One column of targets is a vector, however the learner returned it."""
+        if self.task == "multilabel" and predicted.ndim == 4:
+            # Some of scikit-learn's give a list that has both classes' probabilities for each label.
+            return predicted[..., -1].swapaxes(1, 2)
         return (
             predicted.reshape(*predicted.shape[:2], *self.y.shape[1:])
             if self.task == "regression"
@@ -57,7 +64,8 @@ class Truth:
 
     def predictions_of(self, model: Any, metric: Metric, X: Any) -> Array:
         """The same from a fitted estimator, as one candidate's."""
-        found = np.asarray(getattr(model, metric.response)(X))[None]
+        found = getattr(model, metric.response)(X)
+        found = (as_sequences(found) if self.task == "sequence" else np.asarray(found))[None]
         if self.classes is None:
             return self.shaped(found)
         if metric.response == "predict":

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import betaincinv, gammaincinv, stdtr, stdtrit
 
 from foldwise.core.arrays import Floats, Rows
-from foldwise.stats.metrics import Metric
+from foldwise.stats.metric import Metric
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,6 @@
-"""The metrics. Each is a function of a risk, and each risk is the weighted mean of one term per row.
+"""The metrics by name, and those of one value or class for each row.
 
-For most metrics a row's term is its loss. For R2, balanced accuracy, F1 and AUC it is the risk plus the
-row's influence on it, so one set of formulas gives all of them their intervals and comparisons.
-
-Predictions have a leading axis for candidates. Classes are positions, and the last of two is positive.
+Classes are positions, and the last of two is positive.
 """
 
 import difflib
@@ -11,52 +8,16 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import ParameterError
-from foldwise.core.family import Response
-
-Loss = Callable[[Array, Array], Floats]
-Terms = Callable[[Array, Array, Floats, int], Floats]
-Task = Literal["regression", "classification", "density"]
-
-
-@dataclass(frozen=True)
-class Metric:
-    name: str
-    task: Task
-    response: Response
-    loss: Loss
-    loss_name: str
-    form: Literal["risk", "root", "one_minus", "minus"] = "risk"
-    limits: tuple[float, float] = (0, math.inf)
-    """Of the risk."""
-    influence: Terms | None = None
-    within_folds: bool = False
-
-    @property
-    def greater_is_better(self) -> bool:
-        return self.form in ("one_minus", "minus")
-
-    def terms(self, y: Array, predicted: Array, weight: Floats, classes: int) -> Floats:
-        """Of shape (candidates, rows), and NaN where these rows do not define the metric."""
-        if self.influence is None:
-            return self.loss(y, predicted)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return self.influence(y, predicted, weight / weight.sum(), classes)
-
-    def value(self, risk: Any) -> Any:
-        """The metric in its natural direction."""
-        if self.form == "root":
-            return np.sqrt(risk)
-        return {"risk": risk, "one_minus": 1 - risk, "minus": -risk}[self.form]
-
-    def gain(self, before: Any, after: Any) -> Any:
-        """How much better the metric is at the second risk than at the first."""
-        return (self.value(after) - self.value(before)) * (1 if self.greater_is_better else -1)
+from foldwise.stats.labels import LABEL_METRICS
+from foldwise.stats.metric import Metric, Task
+from foldwise.stats.ratios import ratio_terms
+from foldwise.stats.sequences import SEQUENCE_METRICS
 
 
 def _over_targets(losses: Floats) -> Floats:
@@ -109,9 +70,7 @@ def _unexplained(y: Array, predicted: Array, share: Floats, classes: int) -> Flo
         _squared_error(offsets, np.full((1, *y.shape), share @ offsets))[0],
         _squared_error(y, predicted),
     )
-    variance = spread @ share
-    risk = (errors @ share / variance)[:, None]
-    return np.asarray(risk + (errors - risk * spread) / variance)
+    return ratio_terms(errors, spread, share)
 
 
 def _balanced_error(y: Array, labels: Array, share: Floats, classes: int) -> Floats:
@@ -184,6 +143,8 @@ METRICS = [
         "log_probability", "density", "score_samples", _surprise, "log loss", "minus", (-math.inf, math.inf)
     ),
     Metric("silhouette", "density", "silhouette_samples", _shortfall, "1 - silhouette", "one_minus", (0, 2)),
+    *LABEL_METRICS,
+    *SEQUENCE_METRICS,
 ]
 """The first of each task is its default."""
 

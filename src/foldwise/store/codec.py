@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from foldwise.core.arrays import Array
 from foldwise.core.errors import InputError
 from foldwise.core.learner import Learner, require
-from foldwise.core.part import Part
+from foldwise.core.part import Configured, Part
 from foldwise.learners.blend import Blend
 from foldwise.learners.ensembles.ensemble import Ensemble
 from foldwise.learners.kernels.features import NystromFeatures
@@ -37,7 +37,7 @@ _WIDEST_TERMS = 10**7
 def _estimator_named(name: str) -> Any:
     package = import_module("foldwise")
     found = getattr(package, name) if name in package.__all__ else None
-    if isinstance(found, type) and issubclass(found, Learner):
+    if isinstance(found, type) and issubclass(found, Configured):
         return found
     return next((step for step in (*_STEPS, *_WRAPPERS) if step.__name__ == name), None)
 
@@ -141,9 +141,8 @@ def decode(stored: Any, array: Callable[[int], Array], is_setting: bool = False)
 
 
 def _restored(estimator: Any, state: dict[str, Any]) -> Any:
-    require(
-        all(map(_is_fitted_attribute, state)) and type(state["n_features_in_"]) is int, "a state is not one"
-    )
+    width = state.get("n_features_in_", None if isinstance(estimator, Learner) else 0)
+    require(all(map(_is_fitted_attribute, state)) and type(width) is int, "a state is not one")
     if type(estimator) is PolynomialFeatures:
         require(
             0 < state["n_features_in_"] <= _WIDEST_TERMS and np.max(estimator.degree) <= 100, "too many terms"

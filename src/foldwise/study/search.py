@@ -21,7 +21,8 @@ from foldwise.selection.result import SweepResult
 from foldwise.selection.schemes import Scheme
 from foldwise.selection.setting import Setting
 from foldwise.stats.intervals import Estimate, Scored, estimate
-from foldwise.stats.metrics import Metric, allowing_unseen, find_metric
+from foldwise.stats.metric import Metric
+from foldwise.stats.metrics import allowing_unseen, find_metric
 from foldwise.study.choices import Choice, choice_of
 from foldwise.study.portfolio import Entry, Portfolio
 

@@ -1,0 +1,33 @@
+"""Fitting any estimator or pipeline with the arguments that it takes."""
+
+import inspect
+from functools import cache
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+
+@cache
+def takes(kind: Any, argument: str) -> bool:
+    return argument in inspect.signature(kind.fit).parameters
+
+
+def fit_with_unlabelled(model: Any, X: Any, y: Any, unlabelled: Any, **arguments: Any) -> Any:
+    """The unlabelled rows go through a pipeline's steps, to a last step that takes them."""
+    if unlabelled is None or not isinstance(model, Pipeline):
+        more = (
+            {"unlabelled": unlabelled}
+            if unlabelled is not None and takes(model.__class__, "unlabelled")
+            else {}
+        )
+        return model.fit(X, y, **arguments, **more)
+    name, last = model.steps[-1]
+    own = {
+        key.partition("__")[2]: arguments.pop(key) for key in list(arguments) if key.startswith(f"{name}__")
+    }
+    if any(step not in (None, "passthrough") for _, step in model.steps[:-1]):
+        before = model[:-1]
+        X, unlabelled = before.fit_transform(X, y, **arguments), before.transform(unlabelled)
+        model.steps[:-1] = before.steps
+    fit_with_unlabelled(last, X, y, unlabelled, **own)
+    return model
