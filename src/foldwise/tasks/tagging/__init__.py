@@ -1,0 +1,1 @@
+"""Tagging each word of a sentence with a linear-chain conditional random field."""

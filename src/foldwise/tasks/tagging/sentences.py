@@ -1,0 +1,105 @@
+"""Check sentences of feature strings and their tags, and turn them into arrays of numbers."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from itertools import chain, count, repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from foldwise.core.arrays import Array, Rows
+from foldwise.core.errors import InputError
+
+_LISTS = (list, tuple, np.ndarray)
+_FORM = "A sentence is a list of words, and a word a list of feature strings, as in ['word=cats', 'end=s']."
+
+
+class Sentences(NamedTuple):
+    """Sentence s has words first_word[s]:first_word[s + 1], and word w has its run of `features` likewise."""
+
+    first_word: Rows
+    first_feature: Rows
+    features: Rows
+    """Numbers in the vocabulary, or -1 for a feature outside it."""
+
+    def split(self, of_words: Any) -> list[Any]:
+        """Something with an item for each word, cut into one piece for each sentence."""
+        cuts = self.first_word.tolist()
+        return list(map(of_words.__getitem__, map(slice, cuts, cuts[1:])))
+
+
+def with_vocabulary(X: Any) -> tuple[Sentences, dict[str, int]]:
+    """Training sentences, and their features numbered in the order met."""
+    first_word, first_feature, strings = _flattened(X)
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    features = np.fromiter(map(numbers.__getitem__, strings), np.intp, len(strings))
+    return Sentences(first_word, first_feature, features), dict(numbers)
+
+
+def in_vocabulary(X: Any, vocabulary: Mapping[str, int]) -> Sentences:
+    first_word, first_feature, strings = _flattened(X)
+    features = np.fromiter(map(vocabulary.get, strings, repeat(-1)), np.intp, len(strings))
+    return Sentences(first_word, first_feature, features)
+
+
+def numbered_tags(y: Any, sentences: Sentences) -> tuple[Rows, Array]:
+    """Each word's position among the sorted tags, and those tags."""
+    rows, lengths = _listed(y, "y", "tag lists"), np.diff(sentences.first_word)
+    if len(rows) != len(lengths):
+        raise InputError(f"X has {len(lengths)} sentences and y has {len(rows)}. Give a tag list for each.")
+    if (at := _first_stranger(rows, _LISTS)) is not None:
+        raise InputError(f"y[{at}] is {rows[at]!r:.60}, not a list. Give a list with a tag for each word.")
+    for at in np.flatnonzero(np.diff(_starts(rows)) != lengths)[:1]:
+        raise InputError(
+            f"X[{at}] has {lengths[at]} words and y[{at}] has {len(rows[at])} tags. Give a tag for each word."
+        )
+    tags = list(chain.from_iterable(rows))
+    if (at := _first_stranger(tags, str if isinstance(tags[0], str) else (int, np.integer))) is not None:
+        raise InputError(
+            f"y{_place(sentences.first_word, at)} is {tags[at]!r:.60}. "
+            "Give every word a tag, and make them all strings or all ints."
+        )
+    numbers = {tag: number for number, tag in enumerate(sorted(set(tags)))}
+    return np.fromiter(map(numbers.__getitem__, tags), np.intp, len(tags)), np.array(list(numbers))
+
+
+def _flattened(X: Any) -> tuple[Rows, Rows, list[str]]:
+    rows = _listed(X, "X", "sentences")
+    if (at := _first_stranger(rows, _LISTS)) is not None:
+        raise InputError(f"X[{at}] is {rows[at]!r:.60}, not a list. {_FORM}")
+    first_word, words = _starts(rows), list(chain.from_iterable(rows))
+    for at in np.flatnonzero(np.diff(first_word) == 0)[:1]:
+        raise InputError(f"X[{at}] is an empty sentence. Leave it out.")
+    if (at := _first_stranger(words, _LISTS)) is not None:
+        raise InputError(
+            f"X{_place(first_word, at)} is {words[at]!r:.60}, not a list. X is a list of sentences. {_FORM}"
+        )
+    first_feature, strings = _starts(words), list(chain.from_iterable(words))
+    if (at := _first_stranger(strings, str)) is not None:
+        word = int(np.searchsorted(first_feature, at, "right")) - 1
+        raise InputError(f"X{_place(first_word, word)} holds {strings[at]!r:.60}, not a string. {_FORM}")
+    return first_word, first_feature, strings
+
+
+def _listed(values: Any, name: str, items: str) -> list[Any]:
+    if isinstance(values, (str, bytes, Mapping)) or not isinstance(values, Iterable):
+        raise InputError(f"{name} is {values!r:.60}. Give a list of {items}.")
+    if not (rows := list(values)):
+        raise InputError(f"{name} is empty. Give a list of one or more {items}.")
+    return rows
+
+
+def _first_stranger(values: list[Any], kinds: type | tuple[type, ...]) -> int | None:
+    """Where the first value of another type is. When there is none, no loop runs in Python."""
+    if all(issubclass(kind, kinds) for kind in set(map(type, values))):
+        return None
+    return next(at for at, value in enumerate(values) if not isinstance(value, kinds))
+
+
+def _starts(runs: list[Any]) -> Rows:
+    return np.fromiter(chain([0], map(len, runs)), np.intp, len(runs) + 1).cumsum()
+
+
+def _place(first_word: Rows, word: int) -> str:
+    sentence = np.searchsorted(first_word, word, "right") - 1
+    return f"[{sentence}][{word - first_word[sentence]}]"
