@@ -26,9 +26,12 @@ class Learner(Configured):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on all rows. A weight of zero equals a removed row, and a weight of two a repeated one."""
+        return self._fit(X, y, {"sample_weight": sample_weight})
+
+    def _fit(self, X: Any, y: Any, fit_params: dict[str, Any]) -> Self:
         self.check_parameters()
         with working(getattr(self, "n_jobs", None)):
-            data = self.family.load(self, X, y, {"sample_weight": sample_weight})
+            data = self.family.load(self, X, y, fit_params)
             candidates = [Candidate(self)]
             path = self.family.solve(self.family.prepare_whole(data, candidates), [0], candidates)
             fitted = path.model(0)
@@ -80,7 +83,7 @@ class Learner(Configured):
 
 def warn_of_trouble(path: Path, learner: Any) -> None:
     if trouble := path.trouble(0):
-        warnings.warn(f"{type(learner).__name__} {trouble}.", ConvergenceWarning, stacklevel=3)
+        warnings.warn(f"{type(learner).__name__} {trouble}.", ConvergenceWarning, stacklevel=4)
 
 
 def class_weights(data: Data, rows: Rows, class_weight: Any) -> Floats:
