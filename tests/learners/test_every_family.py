@@ -78,6 +78,7 @@ GRIDS = {
         "pooling": [0, 0.5],
         "covariance_type": ["full", "diag"],
     },
+    fw.LabelSpreading: {"n_neighbors": [3, 7], "alpha": [0.5, 0.9], "smoothing": [0, 0.1]},
     fw.DecisionTreeRegressor: TREE_GRID,
     fw.DecisionTreeClassifier: [
         *TREE_GRID,
@@ -85,6 +86,7 @@ GRIDS = {
     ],
 }
 TWINS = dict(sklearn.utils.all_estimators())
+del TWINS["LabelSpreading"]  # Its default kernel assumes a unit of length.
 TO_A_TOLERANCE = {
     f"check_sample_weight_equivalence_on_{kind}_data": (
         "The default tol is wider than the check's, as in scikit-learn."

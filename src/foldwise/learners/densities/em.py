@@ -1,5 +1,6 @@
 """Expectation and maximization for a Gaussian mixture, on standardized rows that may have gaps."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,7 +88,7 @@ class Problem:
         method, Z = self.learner.init_params, np.nan_to_num(self.Z)
         if self.count == 1 or method == "random":
             shares = random.random((self.count, len(Z)))
-            return self._maximized(
+            return self.maximized(
                 sums_of(Z, shares / shares.sum(axis=0) * self.weight, self.is_diagonal), least=1e-6
             )
         seen = read_only(
@@ -116,7 +117,7 @@ class Problem:
                 self.is_diagonal,
             )
 
-        return self._maximized(self._summed(of_part)[1], least=1e-6)
+        return self.maximized(self._summed(of_part)[1], least=1e-6)
 
     def _summed(self, function: Any) -> tuple[float, Sums]:
         def added(terms: Any) -> tuple[float, Sums]:
@@ -127,7 +128,7 @@ class Problem:
 
         return added(iter(each(lambda parts: added(map(function, parts)), self.tasks)))
 
-    def _maximized(self, sums: Sums, least: float = 0.0) -> Gaussians:
+    def maximized(self, sums: Sums, least: float = 0.0) -> Gaussians:
         kind, mass = self.learner.covariance_type, sums.mass + 1e-14 * self.weight.mean()
         means, floor = sums.first / mass[:, None], max(self.learner.reg_covar, least) * self.spreads**2
         if self.is_diagonal:
@@ -143,15 +144,27 @@ class Problem:
             covariances + np.diag(floor + 1e-15 * (self.learner.reg_covar > 0) * np.max(means**2, axis=0)),
         )
 
+    def expected(self, laws: Gaussians) -> tuple[float, Sums]:
+        return self._summed(lambda part: laws.expected(self.Z[part], self.weight[part]))
+
     def climb(self, laws: Gaussians) -> Fit:
-        bounds = list[float]()
-        for _ in range(self.learner.max_iter):
-            checkpoint()
-            total, sums = self._summed(lambda part, laws=laws: laws.expected(self.Z[part], self.weight[part]))
-            laws, bounds = self._maximized(sums), [*bounds, total / self.weight.sum()]
-            if len(bounds) > 1 and abs(bounds[-1] - bounds[-2]) < self.learner.tol:
-                return Fit(laws, bounds, True)
-        return Fit(laws, bounds, False)
+        def improved(laws: Gaussians) -> tuple[float, Gaussians]:
+            total, sums = self.expected(laws)
+            return total / self.weight.sum(), self.maximized(sums)
+
+        return iterated(improved, laws, self.learner)
+
+
+def iterated(improved: Callable[[Gaussians], tuple[float, Gaussians]], laws: Gaussians, learner: Any) -> Fit:
+    """Repeat a step of EM, which gives the mean log likelihood of some laws and better ones."""
+    bounds = list[float]()
+    for _ in range(learner.max_iter):
+        checkpoint()
+        bound, laws = improved(laws)
+        bounds.append(bound)
+        if len(bounds) > 1 and abs(bounds[-1] - bounds[-2]) < learner.tol:
+            return Fit(laws, bounds, True)
+    return Fit(laws, bounds, False)
 
 
 def check_enough(rows: int, count: int) -> None:

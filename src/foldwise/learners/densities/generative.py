@@ -1,8 +1,7 @@
 """A density for each class, and Bayes' rule."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -10,9 +9,11 @@ from sklearn.utils import check_random_state
 
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
-from foldwise.core.family import Data, OnRows, Path, Response, widened
+from foldwise.core.family import Data, Path, Response, widened
+from foldwise.core.few_labels import SemiSupervised, unlabelled_in
 from foldwise.core.learner import Learner, classes_in, require, require_array, training_weights
 from foldwise.core.rules import Rule
+from foldwise.learners.densities.classes import Classes, pooled
 from foldwise.learners.densities.em import Problem, Standard, typical_spreads
 from foldwise.learners.densities.gaussians import Gaussians, posterior
 from foldwise.learners.densities.mixture import EM_RULES, over_rows
@@ -24,31 +25,29 @@ class _GenerativePath(Path):
         self.data, self.learners, learner = data, learners, learners[0]
         weight = np.ones(len(data.y)) if (given := training_weights(data, rows)) is None else given
         rows, random = rows[weight[rows] > 0], check_random_state(learner.random_state)
-        self.present, labels, weight = classes_in(data, rows), data.y[rows], weight[rows]
-        X, fits = np.empty((len(rows), data.X.shape[1])), []
-        for label in self.present:
-            X[labels == label] = without_wild(data.X[rows[labels == label]])
+        self.present, labels = classes_in(data, rows), data.y[rows]
+        members = [np.flatnonzero(labels == label) for label in self.present]
+        unlabelled = unlabelled_in(data)[: None if learner.unlabelled_weight else 0]
+        weight = np.append(weight[rows], np.full(len(unlabelled), learner.unlabelled_weight))
+        X = np.empty((len(weight), data.X.shape[1]))
+        for own in members:
+            X[own] = without_wild(data.X[rows[own]])
+        X[len(rows) :] = without_wild(unlabelled)
         self.standard = Standard.of(
             read_only(X), weight, np.arange(len(X)), learner.covariance_type == "spherical"
         )
         Z = self.standard.applied(X)
         spreads = typical_spreads(Z)
-        for own in (labels == label for label in self.present):
-            problem = Problem(Z[own], weight[own], learner, min(learner.n_components, own.sum()), spreads)
-            fit = problem.climb(problem.start(self.standard.scale, random))
-            fits.append(
-                fit._replace(
-                    laws=replace(fit.laws, weights=fit.laws.weights * weight[own].sum() / weight.sum())
-                )
-            )
-        self.laws = Gaussians(
-            *(
-                np.concatenate([getattr(fit.laws, name) for fit in fits])
-                for name in ("weights", "means", "covariances")
-            )
-        )
-        self.owners = np.repeat(np.arange(len(fits)), [len(fit.laws.weights) for fit in fits])
-        self.passes, self.converged = max(len(fit.bounds) for fit in fits), all(fit.converged for fit in fits)
+        problems = [
+            Problem(Z[own], weight[own], learner, min(learner.n_components, len(own)), spreads)
+            for own in members
+        ]
+        classes = Classes(problems)
+        fit, self.owners = classes.each_alone(self.standard.scale, random), classes.owners
+        self.fits = {one.pooling: fit for one in learners}
+        if len(unlabelled):
+            rest = Problem(Z[len(rows) :], weight[len(rows) :], learner, len(self.owners), spreads)
+            self.fits = classes.together(rest, fit.laws, list(self.fits))
         self.mass = float(weight.sum())
 
     def predict(self, X: Matrix, response: Response) -> Array:
@@ -61,15 +60,13 @@ class _GenerativePath(Path):
         )
 
     def trouble(self, index: int) -> str:
-        return "" if self.converged else "did not converge; raise max_iter or tol"
+        converged = self.fits[self.learners[index].pooling].converged
+        return "" if converged else "did not converge; raise max_iter or tol"
 
     def model(self, index: int) -> Any:
-        laws, learner = self.laws, self.learners[index]
-        pooled = np.average(laws.covariances, axis=0, weights=laws.weights)
-        # One imaginary row with the pooled covariance keeps a class of very few rows from being a spike.
-        own = ((1 - learner.pooling) * (1 - 1 / (self.mass * laws.weights + 1))).reshape(
-            -1, *[1] * pooled.ndim
-        )
+        learner = self.learners[index]
+        fit = self.fits[learner.pooling]
+        laws = pooled(fit.laws, learner.pooling, self.mass)
         assert self.data.classes is not None
         return learner.fitted(
             self.data,
@@ -77,14 +74,14 @@ class _GenerativePath(Path):
             owners_=self.owners,
             weights_=laws.weights,
             means_=laws.means,
-            covariances_=own * laws.covariances + (1 - own) * pooled,
+            covariances_=laws.covariances,
             origin_=self.standard.origin,
             scale_=self.standard.scale,
-            n_iter_=self.passes,
+            n_iter_=len(fit.bounds),
         )
 
 
-class _Generative(OnRows):
+class _Generative(SemiSupervised):
     shares = "each class's density for every pooling"
     path_parameters = frozenset({"pooling", "smoothing"})
     takes_missing = True
@@ -101,6 +98,10 @@ class GenerativeClassifier(ClassifierMixin, Learner):  # type: ignore[misc]
     into each answer, so that no probability is zero. A stray value far outside its class counts as missing in
     training. `means_` and `covariances_` are in units of `scale_` from `origin_`, and `owners_` gives each
     component's class.
+
+    Given `unlabelled` rows, EM goes on to share them among the classes, while a labelled row stays in its
+    own. That helps where each class is close to its mixture, and can harm where it is not: each counts as
+    `unlabelled_weight` rows, so a sweep that includes 0 finds out which.
     """
 
     family = _Generative()
@@ -108,6 +109,7 @@ class GenerativeClassifier(ClassifierMixin, Learner):  # type: ignore[misc]
         **EM_RULES,
         "pooling": rules.number(0, 1),
         "smoothing": rules.number(0, 1),
+        "unlabelled_weight": rules.number(0, 1),
     }
     init_params = "kmeans"
     classes_: Array
@@ -119,12 +121,17 @@ class GenerativeClassifier(ClassifierMixin, Learner):  # type: ignore[misc]
         covariance_type: str = "full",
         pooling: float = 0.1,
         smoothing: float = 0.0,
+        unlabelled_weight: float = 1.0,
         reg_covar: float = 1e-4,
         tol: float = 1e-3,
         max_iter: int = 100,
         random_state: Any = 0,
     ) -> None:
         self._keep(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, unlabelled: Any = None) -> Self:
+        """Every value of `y` is a class, -1 included. Rows without a label go in `unlabelled`."""
+        return self._fit(X, y, {"sample_weight": sample_weight, "unlabelled": unlabelled})
 
     def shares(self, rows: Array) -> Floats:
         """`predict_proba` for rows that have been checked."""
