@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal
 from sklearn.datasets import load_digits, load_wine
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import StratifiedKFold
 
 import foldwise as fw
 from foldwise.core.threads import working
@@ -152,3 +153,20 @@ def test_unusable_unlabelled_rows_are_refused(kind, rng):
     ]:
         with pytest.raises(fw.InputError, match=words):
             kind().fit(frame, y, unlabelled=rows)
+
+
+@pytest.mark.parametrize(
+    ("kind", "grid"),
+    [
+        (fw.LabelSpreading, {"n_neighbors": [3, 9], "alpha": [0.5, 0.9]}),
+        (fw.GenerativeClassifier, {"pooling": [0, 0.8], "unlabelled_weight": [0, 1]}),
+    ],
+)
+def test_a_sweep_with_unlabelled_rows_equals_refitting(kind, grid, rng):
+    L, y, U, _ = drawn(*blobs(rng), 15, rng)
+    folds = list(StratifiedKFold(3).split(L, y))
+    result = fw.sweep(kind(), grid, L, y, cv=folds, unlabelled=U, metric="brier", progress=False)
+    for number, params in enumerate(result.candidates):
+        for train, test in folds:
+            refitted = kind(**params).fit(L[train], y[train], unlabelled=U).predict_proba(L[test])
+            np.testing.assert_allclose(result.predictions(number)[test], refitted, atol=1e-9)
