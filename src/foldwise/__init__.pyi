@@ -65,7 +65,9 @@ from .study.filling import impute_table as impute_table
 from .study.filling import sample_table as sample_table
 from .study.fitting import fit_table as fit_table
 from .study.result import Study as Study
+from .study.targets import Studies as Studies
 from .tables.model import TableModel as TableModel
+from .tables.models import TableModels as TableModels
 from .tasks.bags import MultiInstanceClassifier as MultiInstanceClassifier
 from .tasks.control.fitted_q import FittedQ as FittedQ
 from .tasks.labels import MultiLabelClassifier as MultiLabelClassifier

@@ -29,7 +29,9 @@ from foldwise.core.errors import InputError
 
 if TYPE_CHECKING:
     from foldwise.study.result import Study
+    from foldwise.study.targets import Studies
     from foldwise.tables.model import TableModel
+    from foldwise.tables.models import TableModels
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(unlabelled.app)
@@ -64,7 +66,7 @@ def demo(out: Folder = Path("foldwise-demo")) -> None:
 @app.command(epilog="Example: foldwise fit houses.csv --target price")
 def fit(
     file: File,
-    target: Annotated[str, Option(metavar="COL", help="The column to predict.")],
+    target: Annotated[list[str], Option(metavar="COL", help="The column to predict. Repeatable.")],
     out: Folder = Path("foldwise-out"),
     task: Annotated[
         Literal["regression", "classification"] | None, Option(help="By default the target decides.")
@@ -77,6 +79,9 @@ def fit(
     ] = None,
     time: Annotated[
         str | None, Option(metavar="COL|none", help="Train on the past, test on the future.")
+    ] = None,
+    bag: Annotated[
+        str | None, Option(metavar="COL", help="Rows with the same value are one example, with one target.")
     ] = None,
     drop: Drop = None,
     role: Role = None,
@@ -105,6 +110,7 @@ def fit(
         metric=metric,
         group=group,
         time=time,
+        bag=bag,
         drop=drop or (),
         roles=roles_of(role),
         sheet=sheet,
@@ -151,26 +157,31 @@ def evaluate(model: Model, file: File, sheet: Sheet = None, as_json: Json = Fals
     if as_json:
         print(json.dumps(plain(asdict(found)), indent=2))
     else:
-        terminal.show_evaluation(found, file)
+        terminal.show_evaluations(found, file)
 
 
 def _model_path(path: Path) -> Path:
     return path / "model.fw" if path.is_dir() else path
 
 
-def _table_model(path: Path) -> "TableModel":
+def _table_model(path: Path) -> "TableModel | TableModels":
     from foldwise.tables.model import TableModel
+    from foldwise.tables.models import TableModels
 
     model = foldwise.load(_model_path(path))
-    if not isinstance(model, TableModel):
+    if not isinstance(model, TableModel | TableModels):
         raise InputError(f"{path} holds a {type(model).__name__}, which takes arrays. Use it from Python.")
     return model
 
 
-def _deliver(study: "Study", file: Path, out: Path, as_json: bool, budget: float | None = None) -> None:
+def _deliver(
+    study: "Study | Studies", file: Path, out: Path, as_json: bool, budget: float | None = None
+) -> None:
     with terminal.busy("Drawing the report"):
         written = study.save(out, budget)
     if as_json:
         print(json.dumps(study.summary(), indent=2))
+    elif isinstance(study, foldwise.Studies):
+        terminal.show_studies(study, file, written)
     else:
         terminal.show_study(study, file, written)

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from foldwise.stats.intervals import Estimate
     from foldwise.study.exploration import Exploration
     from foldwise.study.result import Study
+    from foldwise.study.targets import Studies
     from foldwise.tables.evaluation import Evaluation
+    from foldwise.tables.models import Evaluations
 
 _NAMED_COLUMNS, _LISTED_ROWS, _LISTED_KINDS = 12, 8, 6
 _MAP_SHAPE = 18, 64
@@ -82,7 +84,17 @@ def _print_trimmed(console: Any, table: Any) -> None:
         console.print(line)
 
 
-def show_evaluation(found: "Evaluation", file: Path) -> None:
+def show_evaluations(found: "Evaluation | Evaluations", file: Path) -> None:
+    from foldwise.tables.evaluation import Evaluation
+
+    if isinstance(found, Evaluation):
+        _show_evaluation(found, file.name)
+        return
+    for title, one in [*(("all labels", one) for one in found.together), *found.targets.items()]:
+        _show_evaluation(one, f"{file.name}: {title}")
+
+
+def _show_evaluation(found: "Evaluation", title: str) -> None:
     verdicts = {
         "as promised": "The two agree, within their uncertainty.",
         "worse": (
@@ -98,15 +110,13 @@ def show_evaluation(found: "Evaluation", file: Path) -> None:
     ]
     if found.covered is not None:
         rows.append(("90% intervals", f"hold {found.covered:.0%} of these rows"))
-    _console().print(printable(file.name), style="bold")
+    _console().print(printable(title), style="bold")
     _print_trimmed(_console(), _grid([*rows, *(("Note", note) for note in found.notes)]))
 
 
-def show_study(study: "Study", file: Path, written: Sequence[Path]) -> None:
-    console, schema = _console(), study.model.schema
-    task = "regression" if schema.classes is None else f"{len(schema.classes)} classes"
-    console.print(printable(f"{file.name}: {schema.target} ({task}), from {study.rows:,} rows"), style="bold")
-    sections = [_grid(_headline(study)), _leaderboard(study), _grid(_details(study))]
+def _show(title: str, sections: Iterable[Any], written: Sequence[Path]) -> None:
+    console = _console()
+    console.print(printable(title), style="bold")
     for section in sections:
         console.print()
         _print_trimmed(console, section)
@@ -114,14 +124,40 @@ def show_study(study: "Study", file: Path, written: Sequence[Path]) -> None:
     say(f"Wrote {', '.join(map(str, written))}")
 
 
+def _task(study: "Study") -> str:
+    schema = study.model.schema
+    return f"{schema.target} ({'regression' if schema.classes is None else f'{len(schema.classes)} classes'})"
+
+
+def show_study(study: "Study", file: Path, written: Sequence[Path]) -> None:
+    sections = [_grid(_headline(study)), _leaderboard(study), _grid(_details(study))]
+    _show(f"{file.name}: {_task(study)}, from {study.rows:,} {study.unit}s", sections, written)
+
+
+def show_studies(found: "Studies", file: Path, written: Sequence[Path]) -> None:
+    first = found.first
+    together = [
+        (name, f"{_in_words(one)}; a constant gives {found.baselines[name].value:.3g}")
+        for name, one in found.together.items()
+    ]
+    each = [[("Target", _task(study)), *_headline(study)] for study in found.studies.values()]
+    details = [("Folds", repr(first.sweep.plan.scheme)), *_reading(found.columns, found.notes)]
+    title = f"{file.name}: {len(each)} targets, from {first.rows:,} {first.unit}s"
+    _show(title, map(_grid, filter(None, [together, *each, details])), written)
+
+
 def _headline(study: "Study") -> Iterable[tuple[str, str]]:
+    from foldwise.study.search import share_right
+
     direction = "higher" if study.sweep.held_out.metric.greater_is_better else "lower"
     members = study.members
     yield (
         "Best model",
-        str(study.best) if len(members) == 1 else f"A blend of {len(members)} models, listed below",
+        str(study.best) if len(members) == 1 else f"A blend of {len(members)} models",
     )
     yield "On new data", f"{study.metric} {_in_words(study.estimate)}; {direction} is better"
+    if study.task == "classification" and study.metric not in ("accuracy", "error_rate"):
+        yield "", f"accuracy {_in_words(share_right(study.procedure, 0, study.sweep.procedure.weight))}"
     if safer := study.without_leaks:
         flags = " ".join(f"--drop {shlex.quote(column)}" for column in safer.columns)
         yield "Without leaks", f"{study.metric} {_in_words(safer.estimate)}, with {flags}"
@@ -183,30 +219,27 @@ def _details(study: "Study") -> Iterable[tuple[str, str]]:
     ]:
         yield "Residuals", " ".join(failed)
     yield "Folds", repr(study.sweep.plan.scheme)
-    yield from _reading(study.columns, study.notes)
+    yield from _reading(study.columns, study.notes, ["text"] * bool(study.model.schema.bag))
 
 
-def _reading(columns: Mapping[str, str], notes: Iterable[str]) -> Iterable[tuple[str, str]]:
+def _reading(
+    columns: Mapping[str, str], notes: Iterable[str], unused_roles: Sequence[str] = ()
+) -> Iterable[tuple[str, str]]:
     by_role: dict[str, list[str]] = {}
     for name, role in columns.items():
         by_role.setdefault(role, []).append(name)
     for role, names in by_role.items():
         more = f" and {len(names) - _NAMED_COLUMNS:,} more" if len(names) > _NAMED_COLUMNS else ""
         if role != "target":
-            unused = " (not used)" if role in ("id", "text", "constant") else ""
+            unused = " (not used)" if role in ("id", "constant", *unused_roles) else ""
             yield role.capitalize() + unused, ", ".join(names[:_NAMED_COLUMNS]) + more
     for note in notes:
         yield "Note", note
 
 
 def show_exploration(found: "Exploration", file: Path, written: Sequence[Path]) -> None:
-    console = _console()
-    console.print(printable(f"{file.name}: {len(found.labels):,} rows"), style="bold")
-    for rows in (_structure(found), _map(found), _reading(found.columns, found.notes)):
-        console.print()
-        _print_trimmed(console, _grid(rows))
-    console.print()
-    say(f"Wrote {', '.join(map(str, written))}")
+    sections = _structure(found), _map(found), _reading(found.columns, found.notes, ["text"])
+    _show(f"{file.name}: {len(found.labels):,} rows", map(_grid, sections), written)
 
 
 def _structure(found: "Exploration") -> Iterable[tuple[str, str]]:

@@ -12,12 +12,28 @@ from foldwise.core.errors import InputError
 from foldwise.core.validation import densify
 
 
+class Source(NamedTuple):
+    """Examples that are more than a row of numbers: rows with text, or bags of rows."""
+
+    X: Any
+    step: Any
+    """An unfitted step that makes a matrix of them."""
+    spans: Mapping[int, slice]
+    """For a column of text, the columns of X that hold its words."""
+
+
 class Columns(NamedTuple):
     """Categories are codes, which `levels` names. Missing values are NaN."""
 
     matrix: Floats
     names: Sequence[str]
     levels: Mapping[str, Sequence[str]]
+    source: Source | None = None
+
+    @property
+    def X(self) -> Any:
+        """What a model is given."""
+        return self.matrix if self.source is None else self.source.X
 
     @property
     def categorical(self) -> list[int]:

@@ -1,12 +1,13 @@
 """How much worse the winner does on held-out rows when one column is shuffled."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 import narwhals as nw
 import numpy as np
+from scipy import sparse
 
 from foldwise.core import rules
 from foldwise.core.arrays import Floats, Rows
@@ -48,13 +49,22 @@ def permutation_importance(
     """The winner is fitted again in each fold, and scored on about `rows` held-out rows in all."""
     rules.whole(2).check("permutation_importance", "rows", rows)
     setting = result.setting.with_candidates([result.plan.blueprints[result.best]])
-    return importance_of(setting, result.held_out, result.plan.scheme.splits, rows, seed, names)
+    return importance_of(setting, result.held_out, result.plan.scheme.splits, rows, seed, names, {})
 
 
 def importance_of(
-    setting: Setting, held: HeldOut, splits: Sequence[Split], rows: int, seed: int, names: Sequence[str]
+    setting: Setting,
+    held: HeldOut,
+    splits: Sequence[Split],
+    rows: int,
+    seed: int,
+    names: Sequence[str],
+    spans: Mapping[int, slice],
 ) -> Importance:
-    """Of a setting's one candidate. `splits` has the test rows of the first of `held`'s folds."""
+    """Of a setting's one candidate. `splits` has the test rows of the first of `held`'s folds.
+
+    `spans` has the columns of a sparse X that go with another.
+    """
     metric, truth, X = setting.metric, setting.truth, setting.sample.X
     names = names or columns_of(take(X, np.arange(1))).names
 
@@ -64,7 +74,7 @@ def importance_of(
         some = trial.rows[places]
         given, donors = take(X, some), take(X, random.choice(len(setting.sample), len(some)))
         tables = (
-            given if column is None else _swapped(given, donors, column)
+            given if column is None else _swapped(given, donors, column, spans.get(column, slice(0)))
             for column in [None, *range(len(names))]
         )
         if isinstance(X, np.ndarray):
@@ -102,7 +112,7 @@ def importance_of(
     )
 
 
-def _swapped(X: Any, donors: Any, column: int) -> Any:
+def _swapped(X: Any, donors: Any, column: int, span: slice) -> Any:
     """X with one column of `donors`."""
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
@@ -111,6 +121,12 @@ def _swapped(X: Any, donors: Any, column: int) -> Any:
             nw.maybe_reset_index(nw.from_native(donors, eager_only=True)),
         )
         return frame.with_columns(theirs[:, column]).to_native()
-    swapped: Any = X.tolil() if hasattr(X, "tolil") else np.array(X)
-    swapped[:, [column]] = (donors if hasattr(donors, "tolil") else np.asarray(donors))[:, [column]]
-    return swapped.tocsr() if hasattr(X, "tolil") else swapped
+    if sparse.issparse(X):
+        theirs_too = np.zeros(X.shape[1], bool)
+        theirs_too[column] = theirs_too[span] = True
+        X, donors = X.tocsr(copy=True), donors.tocsr(copy=True)
+        X.data[theirs_too[X.indices]], donors.data[~theirs_too[donors.indices]] = 0, 0
+        return X + donors
+    swapped = np.array(X)
+    swapped[:, column] = np.asarray(donors)[:, column]
+    return swapped

@@ -36,12 +36,12 @@ class _Fitted(Path):
     def predict(self, X: Matrix, response: Response) -> Array:
         predicted = getattr(self.estimator, response)(X)
         if hasattr(self.estimator, "sequence_metric"):
-            return as_sequences(predicted).reshape(1, -1)
+            return np.expand_dims(as_sequences(predicted), 0)
         predicted = np.asarray(predicted)
         if response == "predict" and (classes := self.data.classes) is not None:
             order = np.argsort(classes)
             predicted = order[np.searchsorted(classes, predicted.reshape(-1), sorter=order)]
-        return predicted[None]
+        return np.expand_dims(predicted, 0)
 
     def model(self, index: int) -> Any:
         return self.estimator

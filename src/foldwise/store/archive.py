@@ -32,7 +32,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 
 def require_model(model: Any) -> None:
-    if not any(hasattr(model, method) for method in ("predict", "transform", "score_samples")):
+    if not any(hasattr(model, method) for method in ("predict", "transform", "score_samples", "act")):
         raise InputError(f"A {type(model).__name__} is not a model.")
 
 

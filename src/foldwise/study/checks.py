@@ -25,11 +25,17 @@ class Checks:
 def checks_of(result: SweepResult, columns: Columns, single: Setting) -> Checks:
     """Importance is that of `single`'s one candidate, on its folds."""
     importance, width = None, len(columns.names)
-    if width <= _MOST_COLUMNS:
+    if width <= _MOST_COLUMNS and not isinstance(columns.X, list):
         splits = [split.capped(len(columns.matrix), _MOST_ROWS) for split in single.plan.scheme.splits]
         with suppress(ValueError):
             importance = importance_of(
-                single, result.held_out, splits, max(_MOST_SHUFFLED_CELLS // width, 250), 0, columns.names
+                single,
+                result.held_out,
+                splits,
+                max(_MOST_SHUFFLED_CELLS // width, 250),
+                0,
+                columns.names,
+                columns.source.spans if columns.source else {},
             )
     return Checks(
         importance,

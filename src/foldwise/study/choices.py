@@ -9,6 +9,7 @@ from foldwise.learners.blend import Blend
 from foldwise.learners.kernels.features import NystromFeatures
 from foldwise.learners.logged import LogTarget
 from foldwise.tables.shapes import Bends
+from foldwise.tables.word_steps import Words
 
 _TERMS = {PolynomialFeatures: "Polynomial ", NystromFeatures: "Nyström kernel ", Bends: "Piecewise "}
 
@@ -16,6 +17,9 @@ _TERMS = {PolynomialFeatures: "Polynomial ", NystromFeatures: "Nyström kernel "
 _KINDS = {
     "Blend": "the blend",
     "Constant": "a constant",
+    "Words": "a linear model of the words",
+    "MultiInstance": "a model of whole bags",
+    "LabelSpreading": "labels spread to like rows",
     "Piecewise": "a linear model with bends",
     "Polynomial": "a polynomial",
     "Nyström": "a kernel model",
@@ -63,5 +67,7 @@ def choice_of(params: Mapping[str, Any]) -> Choice:
     if name.startswith("Constant"):
         return Choice("Constant", {})
     prefix = _TERMS.get(type(params.get("terms")), "") + "L1 " * bool(getattr(learner, "l1_share", 0))
+    if isinstance(words := params.get("source"), Words):
+        prefix = "Words (telling) " if words.telling else "Words "
     settings = {key.rpartition("__")[2]: value for key, value in params.items() if "__" in key}
     return Choice(prefix + name + suffix, settings)

@@ -77,8 +77,8 @@ class Examination:
     def __post_init__(self) -> None:
         self.setting, self.held, self.own = self.result.setting, self.result.held_out, self.result.procedure
         self.metric, self.truth = self.held.metric, self.held.truth
-        if self.truth.task == "density":
-            raise ParameterError("A diagnosis needs a target.")
+        if self.truth.task not in ("regression", "classification"):
+            raise ParameterError("A diagnosis needs a target: a number or one class for each row.")
 
     def diagnosis(self) -> Diagnosis:
         with warnings.catch_warnings():

@@ -39,6 +39,12 @@ class Size(NamedTuple):
         per_row = 400 + self.width * (20 + self.width * (0.1 + 0.05 * self.classes))
         return _NANO * (self.rows * per_row + self.classes * (5 * self.width**3 + 2e6))
 
+    def sparse_linear(self, cells: int) -> float:
+        return _NANO * cells * (100 + 300 * self.outputs)
+
+    def graph(self, unlabelled: int) -> float:
+        return self._replace(rows=self.rows + unlabelled).neighbours() + _NANO * 3000 * unlabelled
+
     def tree(self) -> float:
         return _NANO * self.rows * self.columns * (40 + 8 * math.log2(self.rows))
 
@@ -77,6 +83,9 @@ class Clock:
         """The time at which a share of what is left will have gone."""
         now = time.monotonic()
         return now + share * (self.end - now)
+
+    def part(self, share: float) -> "Clock":
+        return Clock(share * (self.end - time.monotonic()))
 
     def most_rows(self, cells_per_row: int) -> float:
         """How many there is time to learn something from."""

@@ -29,6 +29,10 @@ def shown(value: float) -> str:
     return f"{float(f'{value:.3g}'):,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}"
 
 
+def _named(metric: str) -> str:
+    return metric.replace("_", " ")
+
+
 def few_rows(draws: int, unit: str) -> Finding:
     message = (
         f"With only {draws} {unit}, the scores are too uncertain to say which model is best or how well it "
@@ -37,8 +41,18 @@ def few_rows(draws: int, unit: str) -> Finding:
     return Finding("few_rows", (), message)
 
 
+def unlabelled(count: int, helped: bool, metric: str, with_them: Estimate, without: Estimate) -> Finding:
+    message = (
+        f"The {count:,} rows with no target {'helped' if helped else 'did not clearly help'}: "
+        f"{_named(metric)} is "
+        f"{shown(with_them.value)} where models may learn from them, and {shown(without.value)} from the "
+        "labelled rows alone."
+    )
+    return Finding("unlabelled", (), message)
+
+
 def no_signal(metric: str, most: float, hope: str) -> Finding:
-    limit = f"at best by {shown(most)} in {metric}" if most > 0 else "not at all"
+    limit = f"at best by {shown(most)} in {_named(metric)}" if most > 0 else "not at all"
     message = (
         f"No model clearly beats predicting a constant: the columns help {limit}. Look for more telling "
         f"columns{hope}."
@@ -48,7 +62,8 @@ def no_signal(metric: str, most: float, hope: str) -> Finding:
 
 def overfit(metric: str, training: float, held_out: float, remedy: str) -> Finding:
     message = (
-        f"The model does much better on its training rows ({metric} {shown(training)}) than on new ones "
+        f"The model does much better on its training rows ({_named(metric)} {shown(training)}) than on "
+        "new ones "
         f"({shown(held_out)}). {remedy}"
     )
     return Finding("overfit", (), message)
@@ -56,7 +71,8 @@ def overfit(metric: str, training: float, held_out: float, remedy: str) -> Findi
 
 def underfit(metric: str, training: float, remedy: str) -> Finding:
     message = (
-        f"The model is too simple: even on its training rows its {metric} is {shown(training)}. {remedy}"
+        f"The model is too simple: even on its training rows its {_named(metric)} is {shown(training)}. "
+        f"{remedy}"
     )
     return Finding("underfit", (), message)
 
@@ -76,7 +92,7 @@ def more_data(metric: str, gain: Estimate) -> Finding:
         "The learning curve is still falling: twice the rows should improve {} by about {} ({} to {}). "
         "Collect more."
     )
-    return Finding("more_data", (), message.format(metric, *figures(gain)))
+    return Finding("more_data", (), message.format(_named(metric), *figures(gain)))
 
 
 def near_peak(rows: int) -> Finding:

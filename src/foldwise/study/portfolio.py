@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,13 +28,18 @@ from foldwise.learners.trees.estimators import DecisionTreeClassifier, DecisionT
 from foldwise.losses.distances import Absolute
 from foldwise.selection.schemes import Scheme
 from foldwise.study.effort import Size
+from foldwise.tables.bags import EncodedBags, Pooled
 from foldwise.tables.encoder import Encoder
 from foldwise.tables.shapes import Bends, NormalScores, TargetOrder
+from foldwise.tables.word_steps import Words, WordScores
+from foldwise.tasks.bags import MultiInstanceClassifier
+from foldwise.tasks.spreading import LabelSpreading
 
 BASELINE = 0
 """The constant's number among the candidates. Being first, it wins a tie."""
 CONSTANT, SPARSE, LINEAR, TREE, CURVED, NEIGHBOURS, KERNEL, FOREST, BOOSTING, NETWORK = range(10)
 """The kinds of model, simplest first."""
+_EM_PASSES = 5
 _MOST_EXACT_ROWS, _MOST_ENCODED_CELLS, _MOST_FOREST_CELLS = 5000, 10**8, 3 * 10**6
 
 
@@ -64,13 +70,24 @@ def _round(value: float) -> float:
 def constant_pipeline(classes: int, metric: str) -> Any:
     """The shape of every candidate, holding the baseline."""
     constant = ConstantClassifier() if classes else ConstantRegressor("median" if metric == "mae" else "mean")
-    return Pipeline([*((name, "passthrough") for name in ("shape", "encode", "terms")), ("learn", constant)])
+    return Pipeline(
+        [*((name, "passthrough") for name in ("source", "shape", "encode", "terms")), ("learn", constant)]
+    )
 
 
 class Portfolio:
     """`classes` is their number, or 0 for a regression. `allowance` is for one fit of every entry."""
 
-    def __init__(self, columns: Columns, y: Array, classes: int, metric: str, scheme: Scheme) -> None:
+    def __init__(
+        self,
+        columns: Columns,
+        y: Array,
+        classes: int,
+        metric: str,
+        scheme: Scheme,
+        unlabelled: Array | None = None,
+    ) -> None:
+        self.source, self.unlabelled = columns.source, unlabelled
         self.y, self.classes, self.metric, self.scheme = y, classes, metric, scheme
         self.pipeline, self.categorical = constant_pipeline(classes, metric), list(columns.categorical)
         encoded = Encoder(self.categorical).fit_transform(columns.matrix[:: len(y) // 2000 + 1])
@@ -84,6 +101,8 @@ class Portfolio:
         """The entries that fit the allowance, most promising first, and those that do not."""
         taken, left_out, spent = list[Entry](), list[Entry](), 0.0
         for entry in self._entries(allowance):
+            if self.source:
+                entry = entry._replace(grid={"source": [self.source.step]} | entry.grid)
             fits = (
                 spent + entry.cost <= allowance * (1.5 if len(taken) < 3 else 1)
                 or entry.cost < allowance / 100
@@ -97,6 +116,7 @@ class Portfolio:
         spare = allowance > max(30 * 800 * size.boosting_round(10), 4)
         leaves = 10 if size.rows < 8000 else 31 if size.rows < 100_000 else 63
         yield _entry(CONSTANT, 0.0, self.pipeline["learn"], {})
+        yield from chain(self._of_words(), self._of_bags(), self._semi_supervised())
         linear = self._linear(LINEAR, self.plain, size.width)
         boosting = self._boosting(allowance * 0.6, leaves, *((0.3, 5) if size.rows < 8000 else (0.4, 20)))
         yield from [linear, *boosting] if linear.cost < allowance * 0.9 else [*boosting, linear]
@@ -106,7 +126,8 @@ class Portfolio:
         yield (curved := self._linear(CURVED, *bent))
         yield from map(self._logged, [linear, curved] * self._is_skewed)
         yield self._forest(allowance * 0.3, 0.7, 1, "random")
-        yield from self._boosting(allowance * 0.3, 4 if size.rows < 8000 else 8, 0.5, 10)
+        few, reach = (4, 60) if size.rows < 8000 else (8, 35)
+        yield from self._boosting(allowance * 0.3, few, 0.5, 10, reach=reach)
         yield from self._boosting(allowance * 0.3, 31 if size.rows < 8000 else 3 * leaves, 0.7, 20)
         yield self._network(allowance * 0.3, (64, 64), 3e-4)
         yield self._kernel(self.plain)
@@ -120,7 +141,7 @@ class Portfolio:
         yield from self._boosting(allowance * 0.2, leaves, 0.3, 5, "poisson") if self._is_skewed else ()
         yield from self._boosting(allowance * 0.2, 64, 0.25, 3)
         if spare and lone:
-            yield from self._boosting(allowance * 0.1, 2, 1.0, 10)
+            yield from self._boosting(allowance * 0.1, 2, 1.0, 10, reach=120)
             yield from self._boosting(allowance * 0.1, 18, 0.15, 2)
             yield from (self._kernel(self.evened), self._forest(allowance * 0.1, 0.33, 1, "best"))
             yield from (
@@ -191,13 +212,42 @@ class Portfolio:
             grid = linear.grid | {"terms": [PolynomialFeatures(include_bias=False)], "terms__degree": degrees}
             yield Entry(CURVED, self._encoded(size.linear(terms), terms), grid)
 
+    def _of_words(self) -> Iterator[Entry]:
+        if self.source and isinstance(self.source.step, WordScores):
+            cost = self.size.sparse_linear(self.source.X.nnz)
+            for telling in (False, True)[: 1 + (self.classes == 2)]:
+                steps = {"source": Words(self.size.columns, self.categorical, telling)}
+                if self.classes:
+                    yield _entry(LINEAR, cost, LogisticRegression(tol=1e-2), steps, C=[0.3, 2.0, 10.0, 50.0])
+                else:
+                    yield _entry(LINEAR, cost, Ridge(tol=1e-2), steps, alpha=[30.0, 6.0, 1.5, 0.3])
+
+    def _of_bags(self) -> Iterator[Entry]:
+        if self.classes and self.source and isinstance(self.source.step, Pooled):
+            levels = self.source.step.levels
+            steps = {"source": EncodedBags([at for at, count in enumerate(levels) if count])}
+            yield _entry(KERNEL, 0.0, MultiInstanceClassifier(), steps)
+
+    def _semi_supervised(self) -> Iterator[Entry]:
+        if self.unlabelled is not None:
+            cost, learner = self.size.graph(len(self.unlabelled)), LabelSpreading(smoothing=0.02, tol=1e-4)
+            # It has more rows than the encoder to judge the columns' scales by.
+            steps = {"encode": Encoder(self.categorical, scaled=False)}
+            yield _entry(
+                NEIGHBOURS, cost, learner, steps, scale=["auto", True], n_neighbors=[7, 15], alpha=[0.9, 0.98]
+            )
+
     def _generative(self) -> Iterator[Entry]:
         if self.classes:
             cost, learner = (
                 self._encoded(self.size.class_densities(), self.size.width),
                 GenerativeClassifier(reg_covar=0.02, smoothing=min(_round(3 / self.size.rows), 0.1)),
             )
+            learner.set_params(unlabelled_weight=0.0)
             yield _entry(CURVED, cost, learner, self.plain, pooling=[1.0, 0.7, 0.2])
+            if self.unlabelled is not None:
+                cost = _EM_PASSES * self.size._replace(rows=len(self.unlabelled)).class_densities()
+                yield _entry(CURVED, cost, learner, self.plain, pooling=[1.0, 0.5], unlabelled_weight=[1.0])
 
     def _tree(self) -> Entry:
         rows, tree = (
@@ -267,7 +317,7 @@ class Portfolio:
             return
         each, wanted = size.boosting_round(leaves), 700 if allowance < 2 or size.rows > 20_000 else 1500
         rounds = int(np.clip(allowance / each, 40, wanted))
-        rate = _round(min({2: 120, 4: 60}.get(leaves, reach) / rounds, 0.3))
+        rate = _round(min(reach / rounds, 0.3))
         booster = HistGradientBoostingClassifier() if self.classes else HistGradientBoostingRegressor()
         curvature = 0.0 if loss else 1.0
         booster.set_params(

@@ -4,7 +4,7 @@ import json
 import math
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from foldwise.core.files import replacing
 from foldwise.core.version import __version__
 from foldwise.diagnostics.columns import Columns
 from foldwise.report.page import Page
+from foldwise.selection.held_out import HeldOut
 from foldwise.selection.result import SweepResult, plot_scores
 from foldwise.stats.intervals import Estimate, estimate
 from foldwise.store.archive import save
@@ -32,8 +33,27 @@ from foldwise.tables.model import TableModel
 FILES = ("model.fw", "summary.json", "report.html")
 
 
+class Delivery(Reported):
+    """A result that has a `model`."""
+
+    def summary(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def save(self, folder: str | os.PathLike[str], budget: float | None = None) -> list[Path]:
+        """Write `model.fw` and `summary.json`, both or neither, and then `report.html` as `save_report`
+        does.
+        """
+        model, summary, report = paths = [Path(folder, name) for name in FILES]
+        with replacing(summary) as draft:
+            draft.write_text(json.dumps(self.summary(), indent=2, allow_nan=False) + "\n", encoding="utf-8")
+            save(self.model, model)  # type: ignore[attr-defined]
+        report.unlink(missing_ok=True)  # An earlier model's report must not outlive a failure of this one.
+        self.save_report(report, budget)
+        return paths
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Study(Reported):
+class Study(Delivery):
     model: TableModel
     sweep: SweepResult
     """Every candidate's held-out results, over the rows that have a target."""
@@ -56,6 +76,8 @@ class Study(Reported):
     """The candidates that did not go through all folds, and why."""
     smooth: SweepResult
     """`sweep` with held-out values or probabilities, whatever the metric."""
+    procedure: HeldOut
+    """The same of choosing and fitting as one candidate: no row had a say in the model that predicts it."""
     features: Columns
     row_numbers: Rows
     """Of the rows of `sweep` in the table, from 1."""
@@ -81,6 +103,18 @@ class Study(Reported):
         """The same for predicting a constant."""
         held = self.sweep.held_out
         return estimate(held.metric, held.of_candidate(BASELINE)._replace(weight=self.sweep.procedure.weight))
+
+    @property
+    def unit(self) -> str:
+        """What one example is."""
+        return "row" if self.model.schema.bag is None else "bag"
+
+    def share_of_baseline(self) -> tuple[float, ...]:
+        """The estimate and its interval's ends, by how far they fall short of perfect, over the baseline."""
+        perfect = self.sweep.held_out.metric.value(0.0)
+        return tuple(
+            (end - perfect) / (self.baseline.value - perfect or np.nan) for end in astuple(self.estimate)
+        )
 
     @property
     def best(self) -> Choice:
@@ -173,18 +207,6 @@ class Study(Reported):
             "calibration": checks.calibration and asdict(checks.calibration),
             "residual_checks": [asdict(check) for check in checks.residuals],
         }
-
-    def save(self, folder: str | os.PathLike[str], budget: float | None = None) -> list[Path]:
-        """Write `model.fw` and `summary.json`, both or neither, and then `report.html` as `save_report`
-        does.
-        """
-        model, summary, report = paths = [Path(folder, name) for name in FILES]
-        with replacing(summary) as draft:
-            draft.write_text(json.dumps(self.summary(), indent=2, allow_nan=False) + "\n", encoding="utf-8")
-            save(self.model, model)
-        report.unlink(missing_ok=True)  # An earlier model's report must not outlive a failure of this one.
-        self.save_report(report, budget)
-        return paths
 
     def __repr__(self) -> str:
         return f"{self.best}\n{self.metric} on new data: {self.estimate!r}\nbaseline: {self.baseline!r}"

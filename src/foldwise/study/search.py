@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
 from foldwise.core.arrays import Array, Floats
+from foldwise.core.fitting import fit_with_unlabelled, takes
 from foldwise.core.threads import thread_count
 from foldwise.diagnostics.columns import Columns
 from foldwise.learners.blend import Blend
@@ -20,10 +21,12 @@ from foldwise.selection.racing import Group, Race
 from foldwise.selection.result import SweepResult
 from foldwise.selection.schemes import Scheme
 from foldwise.selection.setting import Setting
-from foldwise.stats.intervals import Estimate, Scored, estimate
+from foldwise.stats.intervals import Estimate, Scored, above_zero, estimate
 from foldwise.stats.metric import Metric
 from foldwise.stats.metrics import allowing_unseen, find_metric
+from foldwise.study import findings
 from foldwise.study.choices import Choice, choice_of
+from foldwise.study.findings import Finding
 from foldwise.study.portfolio import Entry, Portfolio
 
 _MOST_DRAWS_TO_NEST = 800
@@ -50,6 +53,15 @@ class Outcome(NamedTuple):
     dropped: list[tuple[Choice, str]]
     left_out: list[str]
     """The models that the effort did not stretch to."""
+    supervised: "Outcome | None" = None
+    """The same without the candidates that learn from unlabelled rows, if there were any."""
+
+    def on_unlabelled(self) -> list[Finding]:
+        if (alone := self.supervised) is None:
+            return []
+        gains, count = alone.procedure.minus(self.procedure), len(self.setting.sample.unlabelled)
+        helped = gains.risk > 0 and above_zero(gains) < 0.05
+        return [findings.unlabelled(count, helped, self.held.metric.name, self.estimate, alone.estimate)]
 
     @property
     def estimate(self) -> Estimate:
@@ -88,7 +100,8 @@ class Outcome(NamedTuple):
             )
             blueprints.append(Blueprint({"learn": blend}, blend, ("",), (blend,)))
         best = members[0] if len(members) == 1 else len(blueprints) - 1
-        model = clone(blueprints[best].estimator).fit(setting.sample.X, setting.sample.y)
+        sample = setting.sample
+        model = fit_with_unlabelled(clone(blueprints[best].estimator), sample.X, sample.y, sample.unlabelled)
         setting = replace(setting, plan=replace(setting.plan, blueprints=blueprints))
         return SweepResult(setting, held, best, model, self.procedure, self.troubles)
 
@@ -104,10 +117,10 @@ class Search:
     effort: str
     progress: bool | None
 
-    def run(self, columns: Columns, deadline: float = np.inf) -> Outcome:
+    def run(self, columns: Columns, unlabelled: Floats | None = None, deadline: float = np.inf) -> Outcome:
         """`deadline` is by `time.monotonic`. The constant and one more entry run whatever it is."""
         portfolio, scheme, rows = (
-            Portfolio(columns, self.y, self.classes, self.metric.name, self.scheme),
+            Portfolio(columns, self.y, self.classes, self.metric.name, self.scheme, unlabelled),
             self.scheme,
             len(self.y),
         )
@@ -130,7 +143,13 @@ class Search:
             race.run([group], soon)
         tried = {choice_of(blueprint.params).model for blueprint in setting.plan.blueprints}
         names = dict.fromkeys(choice_of(ParameterGrid(entry.grid)[0]).model for entry in left_out)
-        return self._outcome(race, groups, [name for name in names if name not in tried], deadline)
+        outcome = self._outcome(race, groups, [name for name in names if name not in tried], deadline)
+        supervised = [
+            one for one in race.finished if not _uses_unlabelled(setting.plan.blueprints[one].learner)
+        ]
+        if supervised == race.finished:
+            return outcome
+        return outcome._replace(supervised=self._outcome(replace(race, finished=supervised), groups, [], 0.0))
 
     def _setting(
         self, portfolio: Portfolio, columns: Columns, entries: list[Entry], allowance: float
@@ -153,9 +172,8 @@ class Search:
         if self.metric.influence or (self.classes and self.metric.response == "predict"):
             smooth = find_metric(None, self.metric.task)
         grid, smooth = [entries[at].grid for at in order], allowing_unseen(smooth, 1 / len(self.y))
-        return Setting.of(
-            portfolio.pipeline, grid, columns.matrix, self.y, cv=self.scheme, metric=smooth
-        ), groups
+        setting = Setting.of(portfolio.pipeline, grid, columns.X, self.y, cv=self.scheme, metric=smooth)
+        return replace(setting, sample=replace(setting.sample, unlabelled=portfolio.unlabelled)), groups
 
     def _outcome(self, race: Race, raced: list[Group], left_out: list[str], deadline: float) -> Outcome:
         blueprints, places = (
@@ -211,6 +229,10 @@ class Search:
             dropped,
             left_out,
         )
+
+
+def _uses_unlabelled(learner: Any) -> bool:
+    return takes(learner.__class__, "unlabelled") and bool(getattr(learner, "unlabelled_weight", 1))
 
 
 def _step(race: Race, held: HeldOut, metric: Metric, weights: Floats, deadline: float) -> float:

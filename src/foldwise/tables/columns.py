@@ -10,8 +10,9 @@ from foldwise.tables.cells import level_codes
 from foldwise.tables.dates import PARTS, read_dates
 from foldwise.tables.numbers import plain_numbers, read_numbers
 from foldwise.tables.table import Table, counted, listing
+from foldwise.tables.words import word_counts
 
-ROLES = ("number", "category", "date", "text", "id", "constant", "dropped", "target")
+ROLES = ("number", "category", "date", "text", "id", "constant", "dropped", "target", "bag")
 LARGEST = 1e100
 """Inputs are clipped here, so that sums of their squares stay finite."""
 
@@ -38,16 +39,21 @@ class Column:
     order: str = ""
     """'dmy' or 'mdy' for dates; empty if they were all written in a way that needs no order."""
     parts: tuple[str, ...] = ()
+    """What is taken from a date or a text. A text with none is not used."""
 
     def features(self) -> list[Feature]:
         if self.role == "date":
             return [Feature(f"{self.name} ({part})", self.name) for part in self.parts]
+        if self.role == "text" and self.parts:
+            return [Feature(self.name, self.name)]
         if self.role == "category":
             return [Feature(self.name, self.name, self.levels)]
         return [Feature(self.name, self.name)] if self.role == "number" else []
 
     def encode(self, table: Table) -> list[Floats]:
-        """One array for each feature."""
+        """One array for each feature. A text's is its number of words; the words themselves are sparse."""
+        if self.role == "text":
+            return [word_counts(table.column(self.name))]
         if self.role == "date":
             moments = self.moments(table)
             return [PARTS[part](moments).cast(pl.Float64).to_numpy() for part in self.parts]
@@ -72,6 +78,8 @@ class Column:
 
     def surprise(self, table: Table) -> str | None:
         """A sentence on the cells that this rule cannot read, if there are any."""
+        if self.role == "text":
+            return None
         cells = table.column(self.name)
         if self.role == "number" and cells.dtype == pl.String:
             cells = plain_numbers(cells)

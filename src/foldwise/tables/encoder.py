@@ -31,11 +31,12 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Numbers are standardized, with the mean for a missing or wild one. Then come indicators: one for each
     column that has missing values, and one for each of a category's commonest levels.
 
-    Indicator i is whether column `flagged_[i]` equals `levels_[i]`, where NaN stands for missing.
+    Indicator i is whether column `flagged_[i]` equals `levels_[i]`, where NaN stands for missing. Unless
+    `scaled`, numbers are only centred.
     """
 
-    def __init__(self, categorical: Sequence[int] = ()) -> None:
-        self.categorical = categorical
+    def __init__(self, categorical: Sequence[int] = (), scaled: bool = True) -> None:
+        self.categorical, self.scaled = categorical, scaled
 
     def fit(self, X: Floats, y: Any = None) -> Self:
         self.n_features_in_, X = X.shape[1], X[:: len(X) // _MOST_ROWS + 1]
@@ -49,7 +50,7 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 offsets = kept - kept[0]
                 self.mean_[position], self.scale_[position] = (
                     kept[0] + offsets.mean(),
-                    offsets.std() or np.inf,
+                    (offsets.std() or np.inf) if self.scaled else 1.0,
                 )
         flags = [(column, np.nan) for column in np.flatnonzero(missing.any(axis=0)).tolist()]
         most = int(np.clip(_MOST_INDICATORS // max(len(self.categorical), 1), 2, _MOST_LEVELS))

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foldwise.core.arrays import Array, Floats
+from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import InputError
 from foldwise.core.learner import require, require_array
+from foldwise.diagnostics.columns import Columns
 from foldwise.stats.intervals import Estimate
 from foldwise.tables.evaluation import Evaluation, evaluate
+from foldwise.tables.examples import columns_for, example_rows
 from foldwise.tables.read import Table, read_table
 from foldwise.tables.schema import Schema
 from foldwise.tables.table import counted
@@ -36,7 +38,7 @@ class TableModel:
 
     schema: Schema
     estimator: Any
-    """Fitted on `schema.matrix`, and on class codes."""
+    """Fitted on what `columns_for` gives, and on class codes."""
     metric: str
     estimate: Estimate
     """What `fit` expected of it on new data."""
@@ -60,11 +62,17 @@ class TableModel:
     def read(self, source: Any, sheet: str | int | None = None) -> Table:
         return read_table(source, sheet=sheet, like=self.schema)
 
+    def _on_rows(self, table: Table) -> tuple[Columns, Rows]:
+        """The table's examples, and each row's. A row of a bag gets what is predicted for its bag."""
+        rows, examples = example_rows(self.schema, table)
+        return columns_for(self.schema, table, rows), examples
+
     def predict(self, source: Any) -> Array:
-        predicted = self._predicted(self.schema.matrix(self.read(source)))
+        columns, examples = self._on_rows(self.read(source))
+        predicted = self.predicted(columns.X)[examples]
         return np.asarray(predicted if self.schema.classes is None else self.classes_[predicted])
 
-    def _predicted(self, X: Floats) -> Array:
+    def predicted(self, X: Any) -> Array:
         """Values, or the code of the likeliest class."""
         return np.asarray(
             self.probabilities(X).argmax(axis=1) if self.schema.classes else self.estimator.predict(X)
@@ -72,11 +80,13 @@ class TableModel:
 
     def predict_proba(self, source: Any) -> Floats:
         """A column for each of `classes_`."""
-        return self.probabilities(self.schema.matrix(self.read(source)))
+        columns, examples = self._on_rows(self.read(source))
+        return self.probabilities(columns.X)[examples]
 
-    def probabilities(self, X: Floats) -> Floats:
-        probabilities = np.zeros((len(X), len(self.classes_)))
-        probabilities[:, self.estimator.classes_] = self.estimator.predict_proba(X)
+    def probabilities(self, X: Any) -> Floats:
+        known = self.estimator.predict_proba(X)
+        probabilities = np.zeros((len(known), len(self.classes_)))
+        probabilities[:, self.estimator.classes_] = known
         return probabilities
 
     def predict_table(self, source: Any, keep: Sequence[str] = ()) -> pl.DataFrame:
@@ -85,21 +95,19 @@ class TableModel:
         The columns in `keep` are copied in front.
         """
         table = self.read(source)
-        predictions = self._predictions(self.schema.matrix(table))
-        kept = [table.column(name) for name in dict.fromkeys(map(table.find, keep))]
-        if taken := [column.name for column in kept if column.name in predictions.columns]:
-            raise InputError(f"Cannot keep {taken[0]!r}: the output has a column of that name. Rename it.")
-        return pl.DataFrame([*kept, *predictions])
+        columns, examples = self._on_rows(table)
+        return with_kept(self._predictions(columns)[examples], table, keep)
 
-    def _predictions(self, X: Floats) -> pl.DataFrame:
-        predicted = self._predicted(X)
+    def _predictions(self, columns: Columns) -> pl.DataFrame:
         if self.margin is not None:
-            margin = self.margin.of(X, predicted)
+            predicted = self.predicted(columns.X)
+            margin = self.margin.of(columns.matrix, predicted)
             return pl.DataFrame(
                 {"prediction": predicted, "low": predicted - margin, "high": predicted + margin}
             )
-        shares = zip(self.schema.classes or (), self.probabilities(X).T, strict=True)
-        labels = pl.Series(self.schema.classes).gather(predicted)
+        probabilities = self.probabilities(columns.X)
+        shares = zip(self.schema.classes or (), probabilities.T, strict=True)
+        labels = pl.Series(self.schema.classes).gather(probabilities.argmax(axis=1))
         return pl.DataFrame({"prediction": labels, **{f"p_{label}": column for label, column in shares}})
 
     def evaluate(self, source: Any) -> Evaluation:
@@ -114,7 +122,7 @@ class TableModel:
             self.schema.features, self.schema.matrix(table).T, self.ranges, strict=True
         ):
             far = np.flatnonzero(np.abs(values - (low + high) / 2) > high - low)
-            if len(far) and feature.levels is None:
+            if len(far) and self.schema.roles[feature.column] in ("number", "date"):
                 sentences.append(
                     f"{feature.name!r} lies far outside its training range, {low:.6g} to {high:.6g}, in "
                     f"{counted(len(far), 'row')}, first in row {far[0] + 1} ({values[far[0]]:.6g}). "
@@ -130,12 +138,20 @@ class TableModel:
             isinstance(self.estimate, Estimate) and isinstance(self.metric, str), "the estimate is missing"
         )
         require(isinstance(self.margin, Margin) == (classes is None), "the margin does not suit the task")
-        row = np.zeros((1, width))
-        predicted = self._predicted(row)
+        blank = {name: ["0" if role == "bag" else None] for name, role in self.schema.roles.items()}
+        columns, _ = self._on_rows(Table(pl.DataFrame(blank, dict.fromkeys(blank, pl.String)), "the model"))
+        predicted = self.predicted(columns.X)
         if self.margin is not None:
-            require_array(self.margin.of(row, predicted), np.float64, 1)
+            require_array(self.margin.of(columns.matrix, predicted), np.float64, 1)
         else:
             require(
                 set(self.estimator.classes_.tolist()) <= set(range(len(classes or ()))),
                 "a class has no label",
             )
+
+
+def with_kept(predictions: pl.DataFrame, table: Table, keep: Sequence[str]) -> pl.DataFrame:
+    kept = [table.column(name) for name in dict.fromkeys(map(table.find, keep))]
+    if taken := [column.name for column in kept if column.name in predictions.columns]:
+        raise InputError(f"Cannot keep {taken[0]!r}: the output has a column of that name. Rename it.")
+    return pl.DataFrame([*kept, *predictions])

@@ -17,6 +17,7 @@ from foldwise.tables.numbers import read_numbers
 from foldwise.tables.schema import Schema
 from foldwise.tables.table import Table, listing
 from foldwise.tables.target import decide_classes
+from foldwise.tables.words import parts_for
 
 OVERRIDES = ("number", "category", "date", "date:dmy", "date:mdy", "text", "id", "dropped")
 ID_NAME = re.compile(
@@ -33,10 +34,11 @@ def decide_schema(
     task: str | None = None,
     drop: Iterable[str] = (),
     roles: Mapping[str, str] | None = None,
+    bag: str | None = None,
 ) -> Schema:
     """Decide the task and each column's rule. `roles` and `drop` override what the cells suggest."""
     target = table.find(target)
-    stated = _stated(table, drop, roles)
+    stated = _stated(table, drop, roles) | ({} if bag is None else {table.find(bag): "bag"})
     if target in stated:
         raise InputError(f"Column {target!r} is the target, so it cannot be dropped or given another role.")
 
@@ -46,6 +48,10 @@ def decide_schema(
         target_rule if cells.name == target else decider.column(cells, stated.get(cells.name))
         for cells in table.frame
     ]
+    if bag is None:
+        columns = [
+            replace(c, parts=parts_for(table.frame[c.name])) if c.role == "text" else c for c in columns
+        ]
     if not any(column.features() for column in columns):
         # With nothing else to go on, 1, 2, 3 ... is the x of a curve and not a row number.
         counters = {c.name for c in columns if c.role == "id" and table.frame[c.name].dtype.is_numeric()}
@@ -55,7 +61,8 @@ def decide_schema(
         others = [f"{column.name} ({column.role})" for column in columns if column.name != target]
         besides = f" Besides it there is only {listing(others)}." if others else ""
         raise InputError(
-            f"{table.name} has no column of numbers, categories or dates to predict {target!r} from.{besides}"
+            f"{table.name} has no column of numbers, categories, dates or text to predict {target!r} "
+            f"from.{besides}"
         )
     kind = "regression" if classes is None else "classification"
     return Schema(kind, target, classes, tuple(columns), tuple(decider.notes))

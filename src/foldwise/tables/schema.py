@@ -16,6 +16,7 @@ from foldwise.tables.columns import ROLES, Column, Feature
 from foldwise.tables.dates import PARTS
 from foldwise.tables.limits import MAX_CLASSES, MAX_COLUMNS, MAX_LEVELS
 from foldwise.tables.table import Table, listing
+from foldwise.tables.words import TEXT_PARTS
 
 Label: TypeAlias = bool | int | float | str
 TASKS = ("regression", "classification")
@@ -38,6 +39,11 @@ class Schema:
     @cached_property
     def roles(self) -> dict[str, str]:
         return {column.name: column.role for column in self.columns}
+
+    @property
+    def bag(self) -> str | None:
+        """The column that says which rows make up one example, if any."""
+        return next((column.name for column in self.columns if column.role == "bag"), None)
 
     @cached_property
     def inputs(self) -> tuple[Column, ...]:
@@ -168,10 +174,12 @@ def _column_from_json(entry: Any) -> Column:
     where, role = f"column {listing([entry['name']])}", entry["role"]
     numeric = {"decimal", "unit"}
     settings = {"number": numeric, "target": numeric, "category": {"levels"}, "date": {"order", "parts"}}
+    settings["text"] = {"parts"}
     _check(entry.keys() - {"name", "role"} <= settings.get(role, set()), where)
     _check(entry.get("decimal", ".") in (".", ",") and _is_text(entry.get("unit", "")), where)
     _check(entry.get("order", "") in ("", "dmy", "mdy"), where)
     _check(role != "category" or _are_texts(entry.get("levels"), MAX_LEVELS), where)
     parts = entry.get("parts")
     _check(role != "date" or (_are_texts(parts, len(PARTS)) and set(parts) <= PARTS.keys()), where)
+    _check(role != "text" or parts in (None, list(TEXT_PARTS), list(TEXT_PARTS[:1])), where)
     return Column(**entry | {key: tuple(entry[key]) for key in ("levels", "parts") if key in entry})

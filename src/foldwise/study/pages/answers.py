@@ -30,6 +30,10 @@ METRICS = {
     "balanced_accuracy": "balanced accuracy",
     "f1": "F1 score",
     "auc": "AUC",
+    "hamming_loss": "share of labels wrong (Hamming loss)",
+    "subset_accuracy": "share of rows with every label right",
+    "micro_f1": "F1 over all labels (micro)",
+    "macro_f1": "mean of the labels' F1 (macro)",
 }
 _DOUBTS = ("leak", "few_rows", "outliers", "no_signal")
 _ADVICE = {
@@ -87,7 +91,7 @@ def _how_well(study: "Study") -> Answer:
             study.smooth.held_out,
             study.sweep.procedure.weight,
         )
-        right = study.estimate if is_asked else share_right(held, study.sweep.best, weight)
+        right = study.estimate if is_asked else share_right(study.procedure, 0, weight)
         guess = _percent(share_right(held, BASELINE, weight).value)
         headline = f"Right about {_percent(right.value)} of the time"
         details = [
@@ -122,6 +126,9 @@ def _how_well(study: "Study") -> Answer:
         "grouped": "for a new {}, not for more rows of a known one",
         "time": "for later rows, by {}",
     }.get(study.model.folds)
+    if bag := study.model.schema.bag:
+        details.append(f"This is for a new {short(bag)}, judged from all its rows.")
+    details += [one.message for one in study.findings if one.kind == "unlabelled"]
     if kept_apart and study.model.fold_column:
         details.append(f"This is {kept_apart.format(short(study.model.fold_column))}.")
     return Answer("How well will it do on new data?", headline, details, doubts)

@@ -1,5 +1,6 @@
 """The report of `fit`."""
 
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -53,22 +54,29 @@ def page_of(study: "Study") -> Page:
                 ("Bias against variance", choice.variance),
             ],
         ),
-        Section(
-            "How this was made",
-            [
-                ("The columns", partial(method.reading, study.columns)),
-                ("The test", partial(_folds, study)),
-                ("Notes", partial(method.assumptions, study.notes)),
-                (
-                    "To repeat it",
-                    partial(method.repeating, "fit_table", study.file, study.arguments, study.seed),
-                ),
-            ],
-        ),
+        how_made(study, study.columns, study.notes),
     ]
+    return Page(f"Predicting {errors.target}", subtitle(study), answers(study), sections)
+
+
+def subtitle(study: "Study") -> str:
     source = f" of {method.short(study.file)}" if study.file else ""
-    subtitle = f"From {study.rows:,} rows{source}. Every score is from rows that the model had not seen."
-    return Page(f"Predicting {errors.target}", subtitle, answers(study), sections)
+    return (
+        f"From {study.rows:,} {study.unit}s{source}. Every score is from {study.unit}s that the model had "
+        "not seen."
+    )
+
+
+def how_made(study: "Study", columns: Mapping[str, str], notes: Sequence[str]) -> Section:
+    return Section(
+        "How this was made",
+        [
+            ("The columns", partial(method.reading, columns)),
+            ("The test", partial(_folds, study)),
+            ("Notes", partial(method.assumptions, notes)),
+            ("To repeat it", partial(method.repeating, "fit_table", study.file, study.arguments, study.seed)),
+        ],
+    )
 
 
 def _folds(study: "Study") -> Exhibit:
