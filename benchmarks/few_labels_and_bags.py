@@ -15,8 +15,8 @@ import foldwise as fw
 
 MUSK = Path(__file__).resolve().parents[2] / "shared/data/tables/musk_clean1.data"
 PEERS = {
-    "scikit-learn, knn": {"kernel": "knn", "alpha": 0.9, "max_iter": 1000, "n_jobs": -1},
-    "scikit-learn, knn at alpha 0.2": {"kernel": "knn", "n_jobs": -1},
+    "scikit-learn, knn": {"kernel": "knn", "alpha": 0.9, "max_iter": 1000},
+    "scikit-learn, knn at alpha 0.2": {"kernel": "knn"},
 }
 
 
