@@ -30,7 +30,8 @@ def bag_logits(coef: Floats, offsets: Floats, features: Array, sizes: Rows) -> t
     If one row of a bag comes from a class's own law and the rest from a common one, the bag's likelihood
     ratio is the mean of its rows'. `offsets` holds a and b for each class.
     """
-    scores, starts = coef.astype(features.dtype) @ features.T, starts_of(sizes)
+    # BLAS is twice as fast with the tall matrix first.
+    scores, starts = (features @ coef.astype(features.dtype).T).T.copy(), starts_of(sizes)
     top = np.maximum.reduceat(scores, starts, axis=1)
     shares = np.exp(np.maximum(scores - np.repeat(top, sizes, axis=1), -40))
     totals = np.add.reduceat(shares, starts, axis=1)
