@@ -1,0 +1,1 @@
+"""From one sequence to another, by networks. Only `networks` needs PyTorch, and it is imported on use."""
