@@ -4,8 +4,6 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import foldwise as fw
 from foldwise.tables.read import read_table
@@ -51,11 +49,5 @@ def test_other_targets_are_refused(y, words):
 
 
 def test_emotions_has_a_hamming_loss_under_the_goal(shared):
-    frame = read_table(shared / "data/tables/emotions.arff").frame
-    X, y = frame[:, :72].to_numpy(), frame[:, 72:].to_numpy().astype(int)
-    model = make_pipeline(StandardScaler(), fw.MultiLabelClassifier(fw.SVC()))
-    grid = {
-        "multilabelclassifier__estimator__C": [1, 2, 4],
-        "multilabelclassifier__estimator__gamma": [0.007, 0.014],
-    }
-    assert fw.sweep(model, grid, X, y).generalization.value <= 0.18
+    path = shared / "data/tables/emotions.arff"
+    assert fw.fit_table(path, read_table(path).frame.columns[-6:]).estimate.value <= 0.18

@@ -22,7 +22,7 @@ class Blend(BaseEstimator):  # type: ignore[misc]
         self.members_ = each(
             lambda member: fit_with_unlabelled(clone(member), X, y, unlabelled), self.members
         )
-        self.n_features_in_ = int(np.shape(X)[1])
+        self.n_features_in_ = int(np.shape(X[0] if isinstance(X, list) else X)[-1])
         return self
 
     @property

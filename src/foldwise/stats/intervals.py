@@ -30,7 +30,7 @@ def figures(estimate: Estimate) -> list[str]:
     places = 1 - math.floor(math.log10(size)) if 0 < size < math.inf else 0
     numbers = estimate.value, estimate.low, estimate.high
     return [
-        f"{round(number, places):,.{max(places, 0)}f}" if -9 < places < 9 else f"{number:.3g}"
+        f"{round(number, places) + 0.0:,.{max(places, 0)}f}" if -9 < places < 9 else f"{number:.3g}"
         for number in numbers
     ]
 
