@@ -1,0 +1,1 @@
+"""Learning to act in Gymnasium environments, by fitted Q iteration."""
