@@ -24,7 +24,7 @@ class NystromFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         ]
         values, vectors = np.linalg.eigh(self._values(self.landmarks_).astype(np.float64))
         kept = values > 1e-6 * values[-1]
-        self.whitening_ = (vectors[:, kept] / np.sqrt(values[kept])).astype(np.float32)
+        self.whitening_ = (vectors[:, kept] / np.sqrt(values[kept])).astype(np.float32, order="C")
         return self
 
     def _values(self, X: Floats) -> Array:
