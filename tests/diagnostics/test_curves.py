@@ -118,3 +118,8 @@ def test_results_draw_themselves_and_a_users_text_stays_text(rng):
         assert drawable.plot(ax) is ax
         ax.figure.draw_without_rendering()
         assert ax.has_data()
+
+
+def test_a_whole_parameter_gets_whole_ticks(rng):
+    curve = fw.capacity_curve(fw.DecisionTreeRegressor(), {"max_depth": range(1, 13)}, *linear(rng, 50, 2))
+    assert not (curve.plot(Figure().subplots()).get_xticks() % 1).any()

@@ -82,6 +82,8 @@ def lines(
         ax.xaxis.get_major_locator().set_params(subs=(1, 3) if every.max() < 1000 * every.min() else (1,))
         ax.xaxis.set_major_formatter(_number)
         ax.minorticks_off()
+    elif (every == every.round()).all():
+        ax.locator_params(axis="x", integer=True)
     ax.grid(axis="y", alpha=0.25)
     _legend(ax, handles)
     return ax
