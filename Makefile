@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test check bench
+.PHONY: demo test check bench gallery
 
 demo: .venv/installed
 	$(BIN)/foldwise demo
@@ -14,6 +14,9 @@ check: .venv/dev-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+gallery: .venv/installed
+	$(BIN)/python gallery/redraw.py
 
 # Example: make bench RUN="searches.py Tree"
 RUN ?= searches.py
