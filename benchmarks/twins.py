@@ -1,8 +1,8 @@
 """Run scikit-learn's own tests, as installed with it, on foldwise's twins, and count how they end.
 
-Arguments select the twins whose names hold one of them. Outcomes are kept in build/twins. `--again` reruns only
-what did not pass, `--saved` runs nothing, and `--list` prints each failure. This file is also the pytest
-plugin that makes the swap, in a process for each twin.
+Arguments select the twins whose names hold one of them. Outcomes are kept in build/twins. `--again` reruns
+only what did not pass, `--saved` runs nothing, and `--list` prints each failure. Each twin has a process of
+its own, in which a pytest plugin makes the swap.
 """
 
 import importlib
@@ -41,7 +41,8 @@ SUITES = {
     "KNeighbors*": "neighbors neighbors neighbors_pipeline",
     "DecisionTree*": "tree tree export monotonic_tree",
     "RandomForest*": "ensemble forest",
-    "HistGradientBoosting*": "ensemble._hist_gradient_boosting gradient_boosting warm_start monotonic_constraints",
+    "HistGradientBoosting*": "ensemble._hist_gradient_boosting gradient_boosting warm_start"
+    " monotonic_constraints",
     "MLP*": "neural_network mlp",
     "PCA": "decomposition pca",
     "FactorAnalysis": "decomposition factor_analysis",
@@ -87,7 +88,7 @@ def mentions(value, ours, seen):
         words = set(re.findall(r"\w+", inspect.getsource(value)))
         value = [value.__globals__.get(word, ours.get(word)) for word in words]
     elif hasattr(value, "steps") or hasattr(value, "func"):
-        value = list(vars(value).values()) + [getattr(value, "func", None)]
+        value = [*vars(value).values(), getattr(value, "func", None)]
     return isinstance(value, (list, tuple)) and any(mentions(one, ours, seen) for one in value)
 
 
@@ -125,7 +126,8 @@ class Swap:
         signal.signal(signal.SIGALRM, lambda *_: pytest.fail("Out of time"))
 
     def pytest_collection_modifyitems(self, items):
-        self.homes.undo()  # The tests have their imports. scikit-learn's own code goes on with its own classes.
+        # The tests have their imports, and scikit-learn's own code goes on with its own classes.
+        self.homes.undo()
 
         def wanted(item):
             parameters = item.callspec.params if hasattr(item, "callspec") else {}
@@ -134,7 +136,9 @@ class Swap:
         items[:] = filter(wanted, items)
 
     def pytest_runtest_setup(self):
-        self.used = not all(isinstance(one, type) and issubclass(one, Configured) for one in self.ours.values())
+        self.used = not all(
+            isinstance(one, type) and issubclass(one, Configured) for one in self.ours.values()
+        )
         signal.alarm(SECONDS_PER_TEST)
 
     @pytest.hookimpl(wrapper=True)

@@ -1,7 +1,9 @@
 """The base of every foldwise estimator: `fit` is a path of length one on all rows."""
 
 import math
+import time
 import warnings
+from contextlib import nullcontext
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,8 +16,11 @@ from foldwise.core.arrays import Array, Floats, Matrix, Rows
 from foldwise.core.errors import InputError
 from foldwise.core.family import Candidate, Data, Family, Path
 from foldwise.core.part import Configured
+from foldwise.core.progress import Progress
 from foldwise.core.threads import working
 from foldwise.core.validation import check_some_weight
+
+_REPORTED = ("n_iter_", "loss_", "inertia_", "lower_bound_", "kl_divergence_", "oob_score_", "n_support_")
 
 
 class Learner(Configured):
@@ -23,6 +28,8 @@ class Learner(Configured):
 
     family: ClassVar[Family[Any]]
     n_features_in_: int
+    earlier: Any = None
+    """During a `fit` with `warm_start`, the model to go on from. A sweep never has one, so no fold leaks."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on all rows. A weight of zero equals a removed row, and a weight of two a repeated one."""
@@ -30,16 +37,35 @@ class Learner(Configured):
 
     def _fit(self, X: Any, y: Any, fit_params: dict[str, Any]) -> Self:
         self.check_parameters()
-        with working(getattr(self, "n_jobs", None)):
+        verbose, started = getattr(self, "verbose", False), time.perf_counter()
+        progress = Progress(True, f"Fitting {type(self).__name__}") if verbose else nullcontext()
+        with working(getattr(self, "n_jobs", None)), progress:
             data = self.family.load(self, X, y, fit_params)
-            candidates = [Candidate(self)]
+            candidates = [Candidate(self._to_fit(data))]
             path = self.family.solve(self.family.prepare_whole(data, candidates), [0], candidates)
             fitted = path.model(0)
         warn_of_trouble(path, self)
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
+        vars(fitted).pop("earlier", None)
         self.__dict__.update(vars(fitted))
+        if verbose:
+            facts = "".join(f", {name}={getattr(self, name)}" for name in _REPORTED if name in vars(self))
+            print(
+                f"{type(self).__name__}: {len(data.y):,} rows in {time.perf_counter() - started:.2f} s{facts}"
+            )
         return self
+
+    def _to_fit(self, data: Data) -> Self:
+        if not (getattr(self, "warm_start", False) and "n_features_in_" in vars(self)):
+            return self
+        if data.X.shape[1] != self.n_features_in_ or (
+            data.classes is not None and not np.array_equal(data.classes, self.classes_)
+        ):
+            raise InputError(
+                "warm_start needs the columns and classes of the last fit. Clone the model first."
+            )
+        return self.with_values(earlier=self)
 
     def with_values(self, **values: Any) -> Self:
         """An unfitted shallow copy with some attributes set: `clone` costs more than a small fit."""

@@ -79,6 +79,11 @@ def as_target(y: Any, rows: int, learner: Any, several: bool) -> tuple[Array, Ar
 
 def as_labels(y: Any) -> tuple[Array, Array]:
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iubU"):
+        if getattr(y, "ndim", 1) == 2 and y.shape[1] > 1:
+            raise InputError(
+                f"y should be a 1d array, got an array of shape {y.shape} instead. foldwise does not support "
+                "several targets here: wrap the classifier in MultiLabelClassifier or MultiOutputClassifier."
+            )
         y = column_or_1d(y, warn=True)
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)

@@ -28,7 +28,7 @@ _RULES = {
     "n_jobs": rules.JOBS,
     "refit": rules.BOOLEAN | rules.instance(str, "a scorer's name") | rules.Rule(callable, "a function"),
     "verbose": rules.whole(0),
-    "pre_dispatch": rules.only("2*n_jobs"),
+    "pre_dispatch": rules.whole(1) | rules.instance(str, "an expression"),
     "error_score": rules.one_of("raise") | rules.instance(Real, "a number"),
     "return_train_score": rules.BOOLEAN,
 }

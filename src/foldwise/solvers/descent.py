@@ -1,6 +1,6 @@
 """Coordinate descent on |y - Z b|^2 / 2 + sum(l1 |b| + l2 b^2 / 2), from G = Z^T Z and c = Z^T y alone.
 
-A sweep costs columns x coordinates that move, whatever the number of rows.
+A sweep costs columns x coordinates that move, whatever the number of rows. `positive` keeps b >= 0.
 """
 
 from typing import NamedTuple
@@ -25,15 +25,30 @@ class Outcome(NamedTuple):
 
 
 @step
-def best_coordinate(now: float, gradient: float, size: float, l1: float, l2: float) -> float:
+def _reach(pull: float, positive: bool) -> float:
+    """How hard a coordinate is pulled away from zero, in a direction that it may take."""
+    return pull if positive else abs(pull)
+
+
+@step
+def best_coordinate(now: float, gradient: float, size: float, l1: float, l2: float, positive: bool) -> float:
     """The soft threshold. `size` is the column's squared length."""
     pull = gradient + size * now
-    return np.copysign(abs(pull) - l1, pull) / (size + l2) if abs(pull) > l1 and size > 0 else 0.0
+    return (
+        np.copysign(abs(pull) - l1, pull) / (size + l2) if _reach(pull, positive) > l1 and size > 0 else 0.0
+    )
 
 
 @step
 def gap_and_objective(
-    gradient: Floats, sizes: Floats, b: Floats, l1: Floats, l2: Floats, residual: float, total: float
+    gradient: Floats,
+    sizes: Floats,
+    b: Floats,
+    l1: Floats,
+    l2: Floats,
+    residual: float,
+    total: float,
+    positive: bool,
 ) -> tuple[float, float]:
     """`residual` is |y - Z b|^2 and `total` is |y|^2.
 
@@ -47,10 +62,12 @@ def gap_and_objective(
         squares += l2[at] * b[at] ** 2
         along += b[at] * pull
         if l1[at] == 0 and l2[at] == 0:
-            free += pull**2 / sizes[at] if sizes[at] > 0 else 0.0
-        elif abs(pull) - rounding > l1[at]:
+            free += (
+                pull**2 / sizes[at] if sizes[at] > 0 and (b[at] != 0 or _reach(pull, positive) > 0) else 0.0
+            )
+        elif _reach(pull, positive) - rounding > l1[at]:
             shrink = min(shrink, l1[at] / (abs(pull) - rounding))
-        excess = abs(gradient[at]) - rounding - l1[at]
+        excess = _reach(gradient[at], positive) - rounding - l1[at]
         if excess > 0 and l1[at] + l2[at] > 0:
             conjugate += excess**2 / (2 * l2[at])
     shrunk = (1 - shrink) ** 2 * squares / 2 + penalty - shrink * along
@@ -70,7 +87,8 @@ class Descent:
     `gram` may have room for more columns than `cross` has so far.
     """
 
-    def __init__(self, gram: Floats) -> None:
+    def __init__(self, gram: Floats, positive: bool = False) -> None:
+        self.positive = positive
         self.gram, self._support, self._l2 = gram, empty_support(len(gram)), np.empty(0)
 
     def solve(
@@ -83,7 +101,9 @@ class Descent:
         while True:
             checkpoint()
             allowed = min(most_sweeps - done, _WORK_PER_CALL // (len(b) + 1) ** 2 + 10)
-            sweeps, solved = _descend(self.gram, cross, total, b, l1, l2, tol, allowed, self._support, state)
+            sweeps, solved = _descend(
+                self.gram, cross, total, b, l1, l2, self.positive, tol, allowed, self._support, state
+            )
             done += sweeps
             if solved or done >= most_sweeps:
                 return Outcome(state[0], done, solved)
@@ -97,6 +117,7 @@ def _descend(
     b: Floats,
     l1: Floats,
     l2: Floats,
+    positive: bool,
     tol: float,
     sweeps: int,
     support: Support,
@@ -116,17 +137,17 @@ def _descend(
                 add_multiple(-b[at], gram, at * room, gradient, 0, width)
         gain = 0.0
         for at in range(width):
-            moved = best_coordinate(b[at], gradient[at], sizes[at], l1[at], l2[at])
+            moved = best_coordinate(b[at], gradient[at], sizes[at], l1[at], l2[at], positive)
             if moved != b[at]:
                 add_multiple(b[at] - moved, gram, at * room, gradient, 0, width)
                 gain, b[at] = gain + sizes[at] * (moved - b[at]) ** 2, moved
                 state[1] += width
         residual = max(total - dot(b, 0, cross, 0, width) - dot(b, 0, gradient, 0, width), 0.0)
-        state[0], objective = gap_and_objective(gradient, sizes, b, l1, l2, residual, total)
+        state[0], objective = gap_and_objective(gradient, sizes, b, l1, l2, residual, total, positive)
         if is_solved(state[0], gain, objective, total, tol):
             return sweep + 1, True
         stale = cost_of_step(support, b) <= 2 * state[1] + _FREE_WORK
         if stale:
-            take_step(support, gram, gradient, b, l1, l2)
+            take_step(support, gram, gradient, b, l1, l2, positive)
         state[1] = 0.0 if stale else 1.1 * state[1]
     return sweeps, False

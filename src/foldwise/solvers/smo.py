@@ -221,6 +221,6 @@ def _partner(block: Array, local: _Local, first: int, highest: float) -> int:
     for at in range(0, width, BYTES // block.itemsize):
         violation = larger(highest - (load(local.pull, at) + load(local.down, at)), 0.0)
         bend = multiply_add(-2.0, load(block, first * width + at), load(local.diagonal, at) + own)
-        gain = violation * violation / larger(bend, 1e-7 * own + 1e-25)
+        gain = violation * violation / larger(bend, 1e-7 * abs(own) + 1e-25)
         places, best = if_less(best, gain, load(local.places, at), places), larger(gain, best)
     return _place_of_least(local, 0.0 - best, places)

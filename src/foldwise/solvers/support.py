@@ -53,7 +53,9 @@ def cost_of_step(support: Support, b: Floats) -> float:
 
 
 @step
-def take_step(support: Support, gram: Floats, gradient: Floats, b: Floats, l1: Floats, l2: Floats) -> None:
+def take_step(
+    support: Support, gram: Floats, gradient: Floats, b: Floats, l1: Floats, l2: Floats, positive: bool
+) -> None:
     """Move `b`, and leave `gradient`, which is cross - gram b, for the caller to renew."""
     for place in range(support.size[0] - 1, -1, -1):
         if b[support.members[place]] == 0:
@@ -70,12 +72,12 @@ def take_step(support: Support, gram: Floats, gradient: Floats, b: Floats, l1: F
         length, first = 1.0, -1
         for place in range(support.size[0]):
             at = support.members[place]
-            if l1[at] > 0 and b[at] * (b[at] + length * support.move[place]) < 0:
+            if (positive or l1[at] > 0) and b[at] * (b[at] + length * support.move[place]) < 0:
                 length, first = -b[at] / support.move[place], place
         for place in range(support.size[0]):
             at = support.members[place]
             moved = b[at] + length * support.move[place]
-            b[at] = 0.0 if place == first or (l1[at] > 0 and moved * b[at] <= 0) else moved
+            b[at] = 0.0 if place == first or ((positive or l1[at] > 0) and moved * b[at] <= 0) else moved
             support.pull[place] *= 1 - length
         for place in range(support.size[0] - 1, -1, -1):
             if b[support.members[place]] == 0:

@@ -67,11 +67,12 @@ class Columns:
 class WorkingSets:
     """Solves one problem after another on the same columns and target, each from where the last ended."""
 
-    def __init__(self, columns: Columns, y: Floats) -> None:
-        self.columns, self.y, self.total = columns, y, float(y @ y)
+    def __init__(self, columns: Columns, y: Floats, positive: bool = False) -> None:
+        self.columns, self.y, self.total, self.positive = columns, y, float(y @ y), positive
         self.chosen = np.empty(0, np.intp)
         room = min(len(columns.means), LARGEST)
-        self._descent, self._taken = Descent(np.empty((room, room))), np.empty((room * columns.dense, len(y)))
+        self._descent = Descent(np.empty((room, room)), positive)
+        self._taken = np.empty((room * columns.dense, len(y)))
         self._cross = np.empty(room)
         self._last: tuple[Floats, Floats, Floats] | None = None
 
@@ -97,11 +98,14 @@ class WorkingSets:
         while True:
             checkpoint()
             residual, gradient = self._residual_and_gradient(b)
-            gap, objective = _measure(gradient, sizes, b, l1, l2, float(residual @ residual), self.total)
-            excess = np.maximum(np.abs(gradient) - l1, 0) ** 2 / np.where(sizes > 0, sizes, np.inf)
+            gap, objective = _measure(
+                gradient, sizes, b, l1, l2, float(residual @ residual), self.total, self.positive
+            )
+            reach = gradient if self.positive else np.abs(gradient)
+            excess = np.maximum(reach - l1, 0) ** 2 / np.where(sizes > 0, sizes, np.inf)
             excess[b != 0] = np.inf
             if len(self.chosen) > max(4 * int(np.count_nonzero(b)), len(self._cross) * 0.8, 1000):
-                self.chosen, self._descent = self.chosen[:0], Descent(self._descent.gram)
+                self.chosen, self._descent = self.chosen[:0], Descent(self._descent.gram, self.positive)
             excess[self.chosen] = 0
             solved = settled and bool(_is_solved(gap, excess.sum(), objective, self.total, tol))
             if solved or done >= most_sweeps:
@@ -140,7 +144,18 @@ class WorkingSets:
                 checkpoint()
                 sweeps += 1
                 solved = _sweep(
-                    columns.cells, chosen, means, sizes, columns.root, residual, part, l1, l2, self.total, tol
+                    columns.cells,
+                    chosen,
+                    means,
+                    sizes,
+                    columns.root,
+                    residual,
+                    part,
+                    l1,
+                    l2,
+                    self.positive,
+                    self.total,
+                    tol,
                 )
         b[chosen] = part
         return sweeps
@@ -148,9 +163,16 @@ class WorkingSets:
 
 @kernel
 def _measure(
-    gradient: Floats, sizes: Floats, b: Floats, l1: Floats, l2: Floats, residual: float, total: float
+    gradient: Floats,
+    sizes: Floats,
+    b: Floats,
+    l1: Floats,
+    l2: Floats,
+    residual: float,
+    total: float,
+    positive: bool,
 ) -> tuple[float, float]:
-    return gap_and_objective(gradient, sizes, b, l1, l2, residual, total)
+    return gap_and_objective(gradient, sizes, b, l1, l2, residual, total, positive)
 
 
 _is_solved = is_solved.py_func  # type: ignore[attr-defined]
@@ -194,6 +216,7 @@ def _sweep(
     b: Floats,
     l1: Floats,
     l2: Floats,
+    positive: bool,
     total: float,
     tol: float,
 ) -> bool:
@@ -203,7 +226,7 @@ def _sweep(
     mass, along, gain, penalty = dot(root, 0, root, 0, len(root)), 0.0, 0.0, 0.0
     for at in range(len(chosen)):
         gradient = _dot_column(cells, chosen[at], residual) + along * means[at] * mass
-        moved = best_coordinate(b[at], gradient, sizes[at], l1[at], l2[at])
+        moved = best_coordinate(b[at], gradient, sizes[at], l1[at], l2[at], positive)
         if moved != b[at]:
             _add_column(cells, chosen[at], b[at] - moved, residual)
             along += (moved - b[at]) * means[at]

@@ -1,5 +1,6 @@
 """Independent components, by Hyvärinen's fixed-point iteration."""
 
+import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -62,10 +63,11 @@ class FastICA(Projecting):
             typical = np.abs(found.axes) @ np.sqrt(found.scatters @ found.axes**2)
             if not (kept := np.sqrt(found.scatters) > 1e-7 * typical).any():
                 raise InputError(f"X does not vary over its n_samples = {len(rows)} rows.")
-            mean, whitening = (
-                found.mean,
-                found.axes[kept] / np.sqrt(found.scatters[kept] / len(rows))[:, None],
-            )
+            # With scikit-learn's signs, a seed gives its components.
+            spreads = np.copysign(np.sqrt(found.scatters / len(rows)), found.axes[:, 0])
+            mean, whitening = found.mean, found.axes[kept] / spreads[kept, None]
+        elif self.n_components not in (None, width):
+            warnings.warn("Ignoring n_components with whiten=False.", stacklevel=2)
         count = len(whitening)
         parts = [
             affine(data.X, rows[part], mean, whitening, np.zeros(count))

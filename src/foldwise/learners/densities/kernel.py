@@ -19,10 +19,14 @@ from foldwise.core.learner import Learner, require_array, training_weights
 from foldwise.core.rules import Rule
 from foldwise.core.threads import each, slices
 from foldwise.core.unlabelled import EachAlone, Models, Unlabelled
+from foldwise.learners.densities import profiles
 
 
-def _log_densities(X: Array, centres: Floats, weight: Floats, bandwidths: Floats) -> Floats:
+def _log_densities(model: Any, X: Array, bandwidths: Floats) -> Floats:
     """Of shape (bandwidths, rows). It costs rows x centres x (columns + bandwidths)."""
+    centres, weight = model.rows_, model.weights_
+    if model.kernel != "gaussian":
+        return profiles.log_densities(model.kernel, X, centres, weight, bandwidths)
     spare, found = padded(len(centres), DOUBLES) - len(centres), np.empty((len(X), len(bandwidths)))
     columns, weight = (
         np.ascontiguousarray(np.vstack([centres, centres[[0] * spare]]).T),
@@ -64,7 +68,7 @@ def _sum_kernels(X: Floats, columns: Floats, weight: Floats, sharpness: Floats, 
 class _Bandwidths(Models):
     def predict(self, X: Matrix, response: Response) -> Array:
         bandwidths = np.array([model.bandwidth_ for model in self.models])
-        return _log_densities(X, self.models[0].rows_, self.models[0].weights_, bandwidths)
+        return _log_densities(self.models[0], X, bandwidths)
 
 
 class _Kernels(EachAlone):
@@ -91,8 +95,7 @@ class _Kernels(EachAlone):
 
 
 class KernelDensity(DensityMixin, Unlabelled):  # type: ignore[misc]
-    """A normal bump on every row, with scikit-learn's parameters. The sums are exact, whatever the
-    tolerances.
+    """A bump on every row, with scikit-learn's parameters. The sums are exact, whatever the tolerances.
 
     The bandwidths "scott" and "silverman" scale with the data's spread.
     """
@@ -101,7 +104,7 @@ class KernelDensity(DensityMixin, Unlabelled):  # type: ignore[misc]
     rules: ClassVar[dict[str, Rule]] = {
         "bandwidth": rules.POSITIVE | rules.one_of("scott", "silverman"),
         "algorithm": rules.one_of("auto", "kd_tree", "ball_tree"),
-        "kernel": rules.only("gaussian"),
+        "kernel": rules.one_of("gaussian", "exponential", *profiles.BOUNDED),
         "metric": rules.only("euclidean"),
         **dict.fromkeys(["atol", "rtol"], rules.number()),
         "breadth_first": rules.BOOLEAN,
@@ -129,7 +132,7 @@ class KernelDensity(DensityMixin, Unlabelled):  # type: ignore[misc]
 
     def score_samples(self, X: Any) -> Floats:
         rows = self._rows(X)
-        return np.asarray(_log_densities(rows, self.rows_, self.weights_, np.array([self.bandwidth_]))[0])
+        return np.asarray(_log_densities(self, rows, np.array([self.bandwidth_]))[0])
 
     def score(self, X: Any, y: Any = None) -> float:
         """The sum of the log densities."""
@@ -138,11 +141,14 @@ class KernelDensity(DensityMixin, Unlabelled):  # type: ignore[misc]
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Floats:
         check_is_fitted(self)
         random = check_random_state(random_state)
-        return np.asarray(
-            random.normal(
-                self.rows_[random.choice(len(self.rows_), n_samples, p=self.weights_)], self.bandwidth_
-            )
-        )
+        if self.kernel not in ("gaussian", "tophat"):
+            raise NotImplementedError("Only the gaussian and tophat kernels can be sampled.")
+        centres = self.rows_[random.choice(len(self.rows_), n_samples, p=self.weights_)]
+        noise = random.standard_normal(centres.shape)
+        if self.kernel == "tophat":
+            radii = random.uniform(size=n_samples) ** (1 / centres.shape[1])
+            noise *= (radii / np.linalg.norm(noise, axis=1))[:, None]
+        return np.asarray(centres + self.bandwidth_ * noise)
 
     def check_fitted_state(self) -> None:
         require_array(self.weights_, np.float64, max(len(self.rows_), 1))

@@ -64,7 +64,8 @@ class GaussianMixture(DensityMixin, Unlabelled):  # type: ignore[misc]
         **dict.fromkeys(["n_init", "verbose_interval"], rules.whole(1)),
         "init_params": rules.one_of("kmeans", "k-means++", "random", "random_from_data"),
         **dict.fromkeys(["weights_init", "means_init", "precisions_init"], rules.NONE | rules.SEQUENCE),
-        **dict.fromkeys(["warm_start", "verbose"], rules.only(False)),
+        "warm_start": rules.BOOLEAN,
+        "verbose": rules.VERBOSE,
     }
     weights_: Floats
     means_: Floats
@@ -98,7 +99,8 @@ class GaussianMixture(DensityMixin, Unlabelled):  # type: ignore[misc]
         )
         Z = standard.applied(data.X[rows])
         problem = Problem(Z, np.ones(len(rows)), self, self.n_components, typical_spreads(Z))
-        fits = (problem.climb(self._start(problem, standard, random)) for _ in range(self.n_init))
+        starts = (self._start(problem, standard, random) for _ in range(self.n_init))
+        fits = map(problem.climb, [self._resumed(standard)] if self.earlier else starts)
         best, shift = (
             max(fits, key=lambda fit: fit.bounds[-1]),
             np.mean(~np.isnan(problem.Z), axis=0) @ np.log(standard.scale),
@@ -113,6 +115,15 @@ class GaussianMixture(DensityMixin, Unlabelled):  # type: ignore[misc]
             lower_bound_=bounds[-1],
             lower_bounds_=bounds,
         )
+
+    def _resumed(self, standard: Standard) -> Gaussians:
+        last = self.earlier
+        if len(last.weights_) != self.n_components or last.covariances_.shape != self._shape(
+            *last.means_.shape
+        ):
+            raise ParameterError("warm_start needs the n_components and covariance_type of the last fit.")
+        covariances = self._standardized(last.covariances_, standard.scale)
+        return Gaussians(last.weights_, standard.applied(last.means_), covariances)
 
     def _start(self, problem: Problem, standard: Standard, random: Any) -> Gaussians:
         laws, count, width = problem.start(standard.scale, random), self.n_components, len(standard.scale)

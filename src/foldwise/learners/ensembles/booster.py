@@ -121,6 +121,14 @@ class Booster:
         self.losses: list[float] = []
         """The training rows' weighted sum before each round."""
 
+    def resume(self, baseline: Floats, trees: Ensemble, X: Array, rows: Rows) -> None:
+        """Go on from the rounds of an earlier fit. `rows` of X are the training rows."""
+        self.baseline, self.parts, outputs = baseline, [trees], self.loss.outputs
+        self.fit.scores[:] = baseline[:, None]
+        for tree in range(0, len(trees), outputs):
+            self.losses.append(self.training_loss())
+            self.fit.scores[:, : len(rows)] += trees.sums(X, rows, [tree, tree + outputs], outputs)[0].T
+
     def grow(self, count: int) -> Ensemble:
         """That many more rounds, each of a tree for every output."""
         before, cost = (

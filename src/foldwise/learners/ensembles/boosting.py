@@ -8,6 +8,7 @@ from sklearn.utils import check_random_state
 
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
 from foldwise.core.categories import TakingLabels
+from foldwise.core.errors import ParameterError
 from foldwise.core.family import Data, Path, Response, widened
 from foldwise.core.learner import classes_to_learn, set_aside, training_weights
 from foldwise.learners.ensembles.booster import Booster, Columns
@@ -28,7 +29,11 @@ class BoostingPath(Path):
         self.loss = learner.loss_for(len(self.present))
         self.y = np.searchsorted(self.present, data.y).astype(float) if data.n_classes else data.y
         self.loss.check_targets(self.y[rows])
-        random, held = check_random_state(learner.random_state), None
+        earlier, self.seed = learner.earlier, learner.random_state
+        if learner.warm_start and not isinstance(self.seed, (int, np.integer)):
+            # Later rounds must set the same rows aside.
+            self.seed = getattr(earlier, "seed_", int(check_random_state(self.seed).randint(2**31 - 1)))
+        random, held = check_random_state(self.seed), None
         self.stops_early = (
             len(rows) > _ROWS_TO_STOP_EARLY
             if learner.early_stopping == "auto"
@@ -44,6 +49,12 @@ class BoostingPath(Path):
             Booster(columns, self.loss, self.y[rows], self.weights[rows], learner, seed),
             max(one.max_iter for one in learners),
         )
+        if earlier is not None:
+            if most < earlier.n_iter_:
+                raise ParameterError(
+                    f"With warm_start, max_iter cannot fall under the {earlier.n_iter_} rounds so far."
+                )
+            booster.resume(earlier.baseline_, earlier.trees_, data.X, rows)
         self.baseline, self.training_scores, self.validation_scores = (
             booster.baseline,
             np.empty(0),
@@ -51,8 +62,8 @@ class BoostingPath(Path):
         )
         if self.stops_early:
             self._grow_while_gaining(booster, most, rows, held)
-        else:
-            booster.grow(most)
+        elif most > len(booster.losses):
+            booster.grow(most - len(booster.losses))
         self.trees = Ensemble.joined(booster.parts)
 
     def _merits(self, totals: Sequence[float], rows: Rows) -> Floats:
@@ -68,9 +79,8 @@ class BoostingPath(Path):
                 self.weights[held],
             )
             totals.append(self.loss.at(scores, y, weight)[0])
-        due = learner.n_iter_no_change
-        while (count := min(due, most) - len(booster.losses)) > 0:
-            grown = booster.grow(count)
+        grown = booster.parts[0] if booster.parts else booster.grow(min(learner.n_iter_no_change, most))
+        while True:
             if held is not None:
                 sums = grown.sums(self.data.X, held, range(0, len(grown) + 1, outputs), outputs)
                 totals += [self.loss.at(scores + stage.T, y, weight)[0] for stage in sums]
@@ -81,7 +91,10 @@ class BoostingPath(Path):
             # A target in small units would otherwise never gain `tol`.
             tol, recent = learner.tol * min(1.0, abs(merits[0])), merits[-learner.n_iter_no_change - 1 :]
             unbeaten = np.append(np.maximum.accumulate(recent[:0:-1])[::-1] <= recent[:-1] + tol, True)
-            due = len(booster.losses) + int(unbeaten.argmax())
+            due = min(max(len(booster.losses) + int(unbeaten.argmax()), learner.n_iter_no_change), most)
+            if due <= len(booster.losses):
+                break
+            grown = booster.grow(due - len(booster.losses))
         self.training_scores = self._merits([*booster.losses, booster.training_loss()], rows)
 
     def _rounds(self, index: int) -> int:
@@ -106,6 +119,7 @@ class BoostingPath(Path):
         return self.learners[index].fitted(
             data,
             **({} if data.classes is None else {"classes_": data.classes[self.present]}),
+            **({"seed_": int(self.seed)} if self.learners[index].warm_start else {}),
             trees_=self.trees.first(rounds * self.loss.outputs),
             baseline_=self.baseline,
             n_iter_=rounds,

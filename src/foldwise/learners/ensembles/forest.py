@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 
 from foldwise.compiled.eights import EIGHT
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
-from foldwise.core.errors import ParameterError
+from foldwise.core.errors import InputError, ParameterError
 from foldwise.core.family import Data, OnRows, Path, Response
 from foldwise.core.learner import classes_in, training_weights
 from foldwise.core.threads import each, slices
@@ -35,7 +35,11 @@ class ForestPath(Path):
         self.data, self.learners, self.all_rows, learner = data, learners, rows, learners[0]
         if not learner.bootstrap and (learner.oob_score or learner.max_samples is not None):
             raise ParameterError("oob_score and max_samples need bootstrap=True.")
-        weights = training_weights(data, rows, getattr(learner, "class_weight", None))
+        balance = getattr(learner, "class_weight", None)
+        self.balances_draws = balance == "balanced_subsample" and learner.bootstrap
+        if balance == "balanced_subsample":
+            balance = None if self.balances_draws else "balanced"
+        weights = training_weights(data, rows, balance)
         rows = rows if weights is None else rows[weights[rows] > 0]
         self.rows = rows = rows[np.argsort(data.y[rows], kind="stable")] if data.n_classes else rows
         self.weight = np.ones(len(rows)) if weights is None else weights[rows]
@@ -60,8 +64,23 @@ class ForestPath(Path):
         count = max(one.n_estimators for one in learners)
         seed = check_random_state(learner.random_state).randint(2**31 - 1)
         self.seeds = np.random.default_rng(seed).integers(2**62, size=count)
-        parts = each(self._grow, slices(count, min(2**16 // len(rows), count // 2 + 1)))
+        parts, kept = self._earlier(learner), len(learner.earlier.trees_) if learner.earlier else 0
+        fresh = slices(count - kept, min(2**16 // len(rows), count // 2 + 1)) if count > kept else []
+        parts += each(lambda part: self._grow(self.seeds[kept:][part]), fresh)
         self.trees, self.facts = _joined(parts)
+
+    def _earlier(self, learner: Any) -> list[tuple[Ensemble, Floats]]:
+        """The trees that `warm_start` keeps. They keep their seeds too, which say what rows they drew."""
+        if (earlier := learner.earlier) is None:
+            return []
+        if learner.n_estimators < (kept := len(earlier.trees_)):
+            raise ParameterError(f"With warm_start, n_estimators cannot fall under the {kept} trees so far.")
+        if earlier.trees_.value.shape[1] != (self.data.n_classes or self.data.y[0].size):
+            raise InputError("warm_start needs as many targets as the last fit had. Clone the model first.")
+        if learner.n_estimators == kept:
+            warnings.warn("With warm_start, no new tree grows until n_estimators rises.", stacklevel=2)
+        self.seeds[:kept] = earlier.tree_seeds_
+        return [(earlier.trees_, earlier.node_facts_)]
 
     def _bag(self, learner: Any, is_weighted: bool) -> Bag:
         """As in scikit-learn, a row's weight is its chance to be drawn."""
@@ -72,10 +91,13 @@ class ForestPath(Path):
             int(draws * learner.bootstrap),
             running[: len(running) * is_weighted] / running[-1],
             float(learner.min_weight_fraction_leaf),
+            np.unique(np.append(0, np.bincount(self.data.y[self.rows]).cumsum()))
+            if self.balances_draws
+            else np.empty(0, np.intp),
         )
 
-    def _grow(self, part: slice) -> tuple[Ensemble, Floats]:
-        (count, width), seeds, targets = self.ranked.codes.shape, self.seeds[part], len(self.target.residuals)
+    def _grow(self, seeds: Rows) -> tuple[Ensemble, Floats]:
+        (count, width), targets = self.ranked.codes.shape, len(self.target.residuals)
         target = self.target._replace(
             weight=self.weight.copy(), residuals=np.empty_like(self.target.residuals)
         )
@@ -157,7 +179,12 @@ class ForestPath(Path):
             found |= self._out_of_bag(learner, trees, found.get("classes_"))
         outputs = 1 if data.n_classes else trees.value.shape[1]
         return learner.fitted(
-            data, trees_=trees, node_facts_=self.facts[: len(trees.value)], n_outputs_=outputs, **found
+            data,
+            trees_=trees,
+            node_facts_=self.facts[: len(trees.value)],
+            tree_seeds_=self.seeds[: len(trees)],
+            n_outputs_=outputs,
+            **found,
         )
 
     def _out_of_bag(self, learner: Any, trees: Ensemble, classes: Array | None) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -34,7 +35,8 @@ _RULES = {
     "oob_score": rules.BOOLEAN | Rule(callable, "a function of (y_true, y_pred)"),
     "n_jobs": rules.JOBS,
     "random_state": rules.SEED,
-    **dict.fromkeys(["verbose", "warm_start"], rules.only(False)),
+    "verbose": rules.VERBOSE,
+    "warm_start": rules.BOOLEAN,
     "max_samples": rules.NONE | rules.POSITIVE,
     "monotonic_cst": rules.only(None),
     "splitter": rules.one_of("best", "random"),
@@ -59,6 +61,12 @@ class _Forest(Learner):
         return np.transpose(
             each(lambda tree: self.trees_.leaves(tree, rows, np.arange(len(rows))), range(len(self.trees_)))
         )
+
+    def decision_path(self, X: Any) -> tuple[Any, Rows]:
+        """The trees' decision paths side by side, and the column at which each starts."""
+        rows = self._rows(X)
+        paths = [tree.decision_path(rows) for tree in self.estimators_]
+        return sparse.hstack(paths, format="csr"), self.trees_.starts.copy()
 
     @property
     def estimators_(self) -> list[Any]:
@@ -144,7 +152,8 @@ class RandomForestClassifier(ClassifierMixin, _Forest):  # type: ignore[misc]
     family, tree_kind = Forests(), DecisionTreeClassifier
     rules: ClassVar[dict[str, Rule]] = {
         **_RULES,
-        **{name: DecisionTreeClassifier.rules[name] for name in (*_OF_A_TREE, "class_weight", "smoothing")},
+        **{name: DecisionTreeClassifier.rules[name] for name in (*_OF_A_TREE, "smoothing")},
+        "class_weight": rules.CLASS_WEIGHT | rules.one_of("balanced_subsample"),
     }
     classes_: Array
 

@@ -29,6 +29,8 @@ class Bag(NamedTuple):
     chances: Floats
     least_share: float
     """Of the weight, in a leaf."""
+    class_starts: Rows
+    """Empty, unless the classes are to weigh the same in each tree's draws."""
 
 
 class Nodes(NamedTuple):
@@ -64,6 +66,16 @@ def draw_rows(bag: Bag, seed: int, counts: Floats) -> None:
         ] += 1
 
 
+@step
+def _balance(bag: Bag, counts: Floats) -> None:
+    for label in range(len(bag.class_starts) - 1):
+        own, drawn = range(bag.class_starts[label], bag.class_starts[label + 1]), 0.0
+        for row in own:
+            drawn += counts[row]
+        for row in own:
+            counts[row] *= bag.draws / (len(bag.class_starts) - 1) / max(drawn, 1.0)
+
+
 @kernel
 def grow_trees(
     data: Ranked, target: Target, limits: Limits, bag: Bag, seeds: Rows, room: Room, work: Work, nodes: Nodes
@@ -72,6 +84,7 @@ def grow_trees(
     for tree in range(len(seeds)):
         if bag.draws:
             draw_rows(bag, seeds[tree], target.weight)
+            _balance(bag, target.weight)
         count = 0
         for row in range(len(target.weight)):
             work.rows[count] = row

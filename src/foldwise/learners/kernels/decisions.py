@@ -9,17 +9,27 @@ import numpy as np
 
 from foldwise.compiled.moments import affine
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
+from foldwise.core.errors import InputError
 from foldwise.core.family import Response
 from foldwise.core.threads import slices
+from foldwise.core.validation import as_matrix
 from foldwise.learners.kernels.calibration import coupled
 from foldwise.learners.kernels.values import Kernel, Points, expand, points_of
+
+
+def called(function: Any, X: Array, others: Array) -> Array:
+    """The user's kernel between two sets of rows."""
+    values = as_matrix(function(X, others), keep_sparse=False)
+    if values.shape != (len(X), len(others)) or not np.isfinite(values).all():
+        raise InputError("A kernel function must give a finite matrix, with a cell for each pair of rows.")
+    return np.asarray(values)
 
 
 @dataclass(frozen=True, eq=False)
 class Machines:
     """Machine m scores x as intercepts[m] + the sum over i of coefficients[i, m] K(X[rows[i]], x).
 
-    `form` is None for a precomputed kernel.
+    `form` is None for a precomputed kernel, and for one that is the user's `function`.
     """
 
     form: Kernel | None
@@ -27,6 +37,7 @@ class Machines:
     rows: Rows
     coefficients: Matrix
     intercepts: Floats
+    function: Any = None
 
     @cached_property
     def _points(self) -> Points:
@@ -41,7 +52,11 @@ class Machines:
     def scores(self, X: Array, rows: Rows) -> Floats:
         """Of shape (machines, rows)."""
         if self.form is None:
-            return np.asarray(self.coefficients.T @ X[np.ix_(rows, self.rows)].T + self.intercepts[:, None])
+            if callable(self.function) and len(self.rows):
+                values = called(self.function, X[rows], self.X[self.rows])
+            else:
+                values = X[np.ix_(rows, self.rows)]
+            return np.asarray(self.coefficients.T @ values.T + self.intercepts[:, None])
         if self.form.is_linear:
             return affine(X, rows, self.form.centre, self.slopes, self.intercepts)
         return expand(self.form, self._points, self.coefficients, X, rows) + self.intercepts[:, None]

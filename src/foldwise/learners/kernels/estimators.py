@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, read_only
-from foldwise.core.errors import InputError
 from foldwise.core.family import Response
 from foldwise.core.learner import Learner, require, require_array
 from foldwise.core.rules import Rule
@@ -20,15 +20,15 @@ from foldwise.learners.kernels.family import SupportVectorMachines
 from foldwise.learners.kernels.values import kernel_for
 
 _RULES = {
-    "C": rules.POSITIVE,
-    "kernel": rules.only("linear", "poly", "rbf", "precomputed"),
+    "C": rules.POSITIVE | rules.one_of(np.inf),
+    "kernel": rules.one_of("linear", "poly", "rbf", "sigmoid", "precomputed") | rules.FUNCTION,
     "degree": rules.whole(0),
     "gamma": rules.one_of("scale", "auto") | rules.number(),
     "coef0": rules.number(-np.inf),
     "tol": rules.POSITIVE,
     "shrinking": rules.BOOLEAN,
     "cache_size": rules.POSITIVE,
-    "verbose": rules.only(False),
+    "verbose": rules.VERBOSE,
     "max_iter": rules.whole(-1),
 }
 
@@ -50,9 +50,8 @@ class _Machine(Learner):
         coefficients.eliminate_zeros()
         X, rows = read_only(self.support_vectors_), np.arange(count)
         form = kernel_for(self, self.gamma_, X, rows)
-        machines = Machines(
-            form, X, self.support_ if form is None else rows, coefficients, sign * self.intercept_
-        )
+        rows = self.support_ if self.kernel == "precomputed" else rows
+        machines = Machines(form, X, rows, coefficients, sign * self.intercept_, self.kernel)
         if form is not None and form.is_linear:
             vars(machines)["slopes"] = sign * self.coef_
             machines.intercepts[:] += machines.slopes @ form.centre
@@ -174,7 +173,7 @@ class SVC(ClassifierMixin, _Machine):  # type: ignore[misc]
     def _classify(self, X: Any, response: Response) -> Array:
         def respond(scores: Floats) -> Array:
             if response == "predict_proba" and not len(self.probA_):
-                raise InputError("This model was fitted without probability=True. Fit it again.")
+                raise NotFittedError("This model was fitted without probability=True. Fit it again.")
             sigmoids = -np.column_stack([self.probA_, self.probB_])[None]
             return classify(scores, len(self.classes_), sigmoids, self, response)
 

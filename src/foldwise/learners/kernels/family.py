@@ -14,7 +14,7 @@ from foldwise.core.family import Blocks, Candidate, Data, Family, Path, Response
 from foldwise.core.learner import class_weights, classes_to_learn, training_weights
 from foldwise.core.threads import Once, each
 from foldwise.learners.kernels.calibration import fit_sigmoids, held_out_parts
-from foldwise.learners.kernels.decisions import Machines, classify
+from foldwise.learners.kernels.decisions import Machines, called, classify
 from foldwise.learners.kernels.grams import Cached, Stored
 from foldwise.learners.kernels.machines import follow
 from foldwise.learners.kernels.values import kernel_for, points_of
@@ -59,7 +59,7 @@ class MachinePath(Path):
         self.weight = np.ones(len(self.rows)) if weights is None else weights[self.rows]
         self.gamma = gamma_for(learner.gamma, data, self.rows)
         self.form = kernel_for(learner, self.gamma, data.X, self.rows)
-        if self.form is None and data.X.shape[0] != data.X.shape[1]:
+        if learner.kernel == "precomputed" and data.X.shape[0] != data.X.shape[1]:
             raise InputError(f"Precomputed matrix must be a square matrix. Input is {data.X.shape}.")
         self._points = None if self.form is None else points_of(self.form, data.X, self.rows)
         if data.classes is None:
@@ -72,6 +72,9 @@ class MachinePath(Path):
         self.sigmoids = np.stack([one.sigmoids for one in self.solved], axis=1)
 
     def _gram(self, places: Rows) -> Gram:
+        if callable(self.learner.kernel):
+            own = self.data.X[self.rows[places]]
+            return Stored(called(self.learner.kernel, own, own), np.arange(len(places)))
         if self._points is None:
             return Stored(self.data.X, self.rows[places])
         return Cached(self._points, places, self.learner.cache_size)
@@ -112,7 +115,9 @@ class MachinePath(Path):
         coefficients.eliminate_zeros()
         used = np.flatnonzero(np.diff(coefficients.indptr))
         intercepts = np.array([one.intercepts[index] for index in indices for one in self.solved])
-        return Machines(self.form, self.data.X, self.rows[used], coefficients[used], intercepts)
+        return Machines(
+            self.form, self.data.X, self.rows[used], coefficients[used], intercepts, self.learner.kernel
+        )
 
     def predict(self, X: Matrix, response: Response) -> Array:
         return self._predict(X, np.arange(len(X)), response)
@@ -169,7 +174,7 @@ class MachinePath(Path):
             data,
             support_=np.searchsorted(self.given, support).astype(np.int32),
             support_vectors_=np.empty((0, 0))
-            if self.form is None
+            if self.learner.kernel == "precomputed"
             else data.X[support].astype(np.float64, copy=False),
             dual_coef_=np.ascontiguousarray(dual),
             gamma_=self.gamma,

@@ -8,6 +8,9 @@ import numpy as np
 from foldwise.core.arrays import Floats
 from foldwise.solvers.smo import Bounds, Dual, Gram, solve
 
+_HARD = 1e100
+"""Stands for an infinite C, whose product with a bound of zero would be NaN."""
+
 
 def follow(
     gram: Gram, p: Floats, low: Floats, high: Floats, learners: Sequence[Any], tol: float
@@ -19,7 +22,7 @@ def follow(
         dual = Dual(np.zeros(len(p)), p)
         bounds: Bounds | None = None
         for at in run:
-            C, last = float(learners[at].C), bounds
+            C, last = min(float(learners[at].C), _HARD), bounds
             bounds = Bounds(C * low, C * high, float(getattr(learners[at], "epsilon", 0)))
             start = dual if last is None else _stretched(dual, p, last, bounds)
             dual = duals[at] = solve(gram, start, bounds, tol, most_steps)

@@ -19,12 +19,12 @@ from foldwise.core.arrays import Array, Floats, Matrix, Rows
 from foldwise.core.errors import InputError
 from foldwise.core.threads import each, slices, thread_count
 
-_RBF = -1
+_RBF, _SIGMOID = -1, -2
 _ROWS_AT_ONCE = 64
 
 
 class Kernel(NamedTuple):
-    """z = scale (x - centre). The value is (z.z' + offset)^degree, or for a degree of -1 the RBF."""
+    """z = scale (x - centre). The value is (z.z' + offset)^degree, but for `_RBF` and `_SIGMOID`."""
 
     degree: int
     offset: float
@@ -49,10 +49,11 @@ class Panels(NamedTuple):
 
 
 def kernel_for(learner: Any, gamma: float, X: Array, rows: Rows) -> Kernel | None:
-    """For these rows, or None if it is precomputed."""
-    if learner.kernel == "poly":
-        return Kernel(int(learner.degree), float(learner.coef0), gamma**0.5, np.zeros(X.shape[1]), np.float64)
-    if learner.kernel == "precomputed":
+    """For these rows, or None if the user computes it."""
+    if learner.kernel in ("poly", "sigmoid"):
+        degree = int(learner.degree) if learner.kernel == "poly" else _SIGMOID
+        return Kernel(degree, float(learner.coef0), gamma**0.5, np.zeros(X.shape[1]), np.float64)
+    if learner.kernel == "precomputed" or callable(learner.kernel):
         return None
     form = rbf_kernel(gamma, X, rows, precise=learner.tol < 1e-4)
     # With an intercept in the model, a linear kernel too may be measured from any centre.
@@ -200,6 +201,10 @@ def _finished(points: Points, product: Any, h: Any) -> Any:
     if points.degree == _RBF:
         exponent = product + h
         return exp(if_less(exponent, 0.0, exponent, 0.0))
+    if points.degree == _SIGMOID:
+        doubled = (product + points.offset) * 2.0
+        growth = exp(if_less(doubled, 40.0, doubled, 40.0))
+        return (growth - 1.0) / (growth + 1.0)
     value = product * 0.0 + 1.0
     for _ in range(points.degree):
         value *= product + points.offset

@@ -62,7 +62,7 @@ class LinearRegression(LinearRegressor):
     not unique, the one of least norm is returned.
 
     `coef_stderr_` and `intercept_stderr_` hold the standard errors, or NaN for a coefficient that the data
-    does not determine and for wide or large sparse input.
+    does not determine, for wide or large sparse input, and with `positive`.
     """
 
     family = LeastSquares()
@@ -71,7 +71,7 @@ class LinearRegression(LinearRegressor):
         "copy_X": rules.BOOLEAN,
         "tol": rules.number(),
         "n_jobs": rules.JOBS,
-        "positive": rules.only(False),
+        "positive": rules.BOOLEAN,
     }
 
     def __init__(
@@ -98,7 +98,9 @@ class Ridge(LinearRegressor):
     """Least squares with the penalty alpha |b|^2, with the parameters and attributes of scikit-learn's.
 
     `coef_stderr_` and `intercept_stderr_` hold each estimate's spread over repeated samples. They leave out
-    the bias that the penalty brings, and are NaN for wide or large sparse input.
+    the bias that the penalty brings, and are NaN for wide or large sparse input, and with `positive`.
+
+    Every `solver` has the same optimum. Those but "cholesky", "svd" and "sparse_cg" are "auto".
     """
 
     family = LeastSquares()
@@ -108,8 +110,8 @@ class Ridge(LinearRegressor):
         "copy_X": rules.BOOLEAN,
         "max_iter": rules.NONE | rules.whole(1),
         "tol": rules.number(),
-        "solver": rules.only("auto", "cholesky", "svd", "sparse_cg"),
-        "positive": rules.only(False),
+        "solver": rules.one_of("auto", "cholesky", "svd", "sparse_cg", "lsqr", "sag", "saga", "lbfgs"),
+        "positive": rules.BOOLEAN,
         "random_state": rules.SEED,
     }
 
@@ -131,7 +133,8 @@ class Ridge(LinearRegressor):
 class ElasticNet(LinearRegressor):
     """Least squares with L1 and L2 penalties, with the parameters and attributes of scikit-learn's.
 
-    It stops when the duality gap is at most `tol` times the objective. `max_iter` counts sweeps.
+    It stops when the duality gap is at most `tol` times the objective. `max_iter` counts sweeps. Either
+    `selection` has the same optimum, and we reach it in cyclic order.
     """
 
     family = Lassos()
@@ -143,10 +146,10 @@ class ElasticNet(LinearRegressor):
         "max_iter": rules.whole(1),
         "copy_X": rules.BOOLEAN,
         "tol": rules.number(),
-        "warm_start": rules.only(False),
-        "positive": rules.only(False),
+        "warm_start": rules.BOOLEAN,
+        "positive": rules.BOOLEAN,
         "random_state": rules.SEED,
-        "selection": rules.only("cyclic"),
+        "selection": rules.one_of("cyclic", "random"),
     }
 
     def __init__(
@@ -211,7 +214,7 @@ class BayesianRidge(LinearRegressor):
         **dict.fromkeys(["alpha_1", "alpha_2", "lambda_1", "lambda_2"], rules.number()),
         **dict.fromkeys(["alpha_init", "lambda_init"], rules.NONE | rules.POSITIVE),
         **dict.fromkeys(["compute_score", "fit_intercept", "copy_X"], rules.BOOLEAN),
-        "verbose": rules.only(False),
+        "verbose": rules.VERBOSE,
     }
 
     def __init__(

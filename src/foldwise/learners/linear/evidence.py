@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from foldwise.compiled.moments import column_moments
 from foldwise.core.arrays import Floats
 from foldwise.core.family import Candidate
 from foldwise.learners.linear.design import Design, LinearFamily, TrainingSet
@@ -57,9 +58,9 @@ def _mean(spectrum: _Spectrum, noise: float, prior: float) -> Floats:
     return spectrum.values * spectrum.along / (spectrum.values**2 + prior / noise)
 
 
-def _maximize(spectrum: _Spectrum, learner: Any) -> _Belief:
+def _maximize(spectrum: _Spectrum, variance: float, learner: Any) -> _Belief:
+    """The noise starts at the target's `variance`."""
     values, _, along, rest, mass = spectrum
-    variance = float((along @ along + rest) / mass + np.finfo(float).eps)
     noise, prior = learner.alpha_init or 1 / variance, learner.lambda_init or 1.0
     scores: list[float] = []
     last, converged = np.full(len(values), np.inf), False
@@ -91,6 +92,8 @@ class EvidencePath(LinearPath):
     def __init__(self, training: TrainingSet, candidates: Sequence[Candidate]) -> None:
         super().__init__(training, candidates, 1)
         self.beliefs: dict[int, tuple[_Spectrum, _Belief]] = {}
+        scatter = column_moments(training.design.Y, self.data.weight, training.rows).scatter
+        variance = float(scatter[0] / training.mass + np.finfo(float).eps)
         for width, members in self.by_width():
             problem = (Tall if width < training.count else Wide)(training, width, candidates[0].learner)
             spectrum, self.origin[:width], self.levels[members] = (
@@ -99,7 +102,7 @@ class EvidencePath(LinearPath):
                 problem.y_mean,
             )
             for index in members:
-                belief = _maximize(spectrum, candidates[index].learner)
+                belief = _maximize(spectrum, variance, candidates[index].learner)
                 self.beliefs[index] = spectrum, belief
                 self.slopes[index, 0, :width] = spectrum.basis @ _mean(spectrum, *belief[:2]) / problem.scale
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.core.arrays import Floats
+from foldwise.core.arrays import Floats, Rows
+from foldwise.core.errors import InputError
 from foldwise.core.family import Blocks, Candidate, Data
 from foldwise.learners.linear.design import Design, LinearFamily, TrainingSet
 from foldwise.learners.linear.path import LinearPath
@@ -23,12 +24,17 @@ def _form(training: TrainingSet, width: int, candidates: Sequence[Candidate]) ->
     return Wide if form is Tall and width > min(800 + 200 * len(candidates), 4000) else form
 
 
-def _solvers(problem: Problem) -> Iterator[Solver]:
-    """One for each target, on the columns that `problem.varying` lists."""
+def used_by(problem: Problem) -> Rows:
+    return problem.varying if isinstance(problem, Tall) else np.arange(problem.width)
+
+
+def solvers_for(problem: Problem) -> Iterator[Solver]:
+    """One for each target, on the columns that `used_by` lists."""
+    positive = bool(problem.learner.positive)
     if isinstance(problem, Tall):
         gram = np.ascontiguousarray(problem.gram)
         for cross, total in zip(problem.cross.T, problem.y_scatter, strict=True):
-            yield partial(Descent(gram).solve, cross.copy(), float(total))
+            yield partial(Descent(gram, positive).solve, cross.copy(), float(total))
         return
     if isinstance(problem, Iterative):
         transposed, centre = problem.X.T.tocsr(), problem.learner.fit_intercept
@@ -39,7 +45,7 @@ def _solvers(problem: Problem) -> Iterator[Solver]:
         transposed = np.ascontiguousarray(problem.Z.T)
         columns, Y = Columns(transposed, np.zeros(problem.width), np.ones(len(problem.Z))), problem.Y
     for y in Y.T:
-        yield WorkingSets(columns, y.copy()).solve
+        yield WorkingSets(columns, y.copy(), positive).solve
 
 
 class LassoPath(LinearPath):
@@ -52,20 +58,28 @@ class LassoPath(LinearPath):
             problem = _form(training, width, candidates)(training, width, candidates[0].learner)
             self.origin[:width], self.levels[members] = problem.x_mean, problem.y_mean
             members.sort(key=lambda at: (-candidates[at].learner.l1_ratio, -candidates[at].learner.alpha))
-            for target, solve in enumerate(_solvers(problem)):
+            for target, solve in enumerate(solvers_for(problem)):
                 self._follow(problem, solve, members, target)
 
     def _follow(self, problem: Problem, solve: Solver, members: list[int], target: int) -> None:
-        used = problem.varying if isinstance(problem, Tall) else np.arange(problem.width)
+        used = used_by(problem)
         b, masses, found, ratio = np.zeros(len(used)), np.full(len(used), self.training.mass), [], -1.0
         for index in members:
             learner = self.candidates[index].learner
             if learner.l1_ratio != ratio:
-                b[:], ratio = 0, learner.l1_ratio
+                b[:], ratio = self._start(learner, target)[used], learner.l1_ratio
             l1, l2 = masses * (learner.alpha * ratio), masses * (learner.alpha * (1 - ratio))
             self.outcomes[index].append(solve(b, l1, l2, float(learner.tol), int(learner.max_iter)))
             found.append(b.copy())
         self.slopes[np.array(members)[:, None], target, used] = found / problem.scale[used]
+
+    def _start(self, learner: Any, target: int) -> Floats:
+        if learner.earlier is None:
+            return np.zeros(len(self.origin))
+        slopes = np.atleast_2d(learner.earlier.coef_)
+        if len(slopes) != self.levels.shape[1]:
+            raise InputError("warm_start needs as many targets as the last fit had. Clone the model first.")
+        return np.asarray(np.maximum(slopes[target], 0 if learner.positive else -np.inf))
 
     def trouble(self, index: int) -> str:
         gaps = [outcome.gap / self.training.mass for outcome in self.outcomes[index] if not outcome.converged]

@@ -10,6 +10,7 @@ from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import ParameterError
 from foldwise.core.family import Blocks, Candidate, Data, Response
 from foldwise.learners.linear.design import Design, LinearFamily, TrainingSet
+from foldwise.learners.linear.lasso import solvers_for, used_by
 from foldwise.learners.linear.path import LinearPath
 from foldwise.learners.linear.problems import Problem, Tall, Wide, form_for
 from foldwise.learners.linear.uncertainty import leverages, standard_errors
@@ -28,6 +29,18 @@ def _alphas(candidates: Sequence[Candidate], targets: int) -> Floats:
     return alphas
 
 
+def _nonnegative(problem: Problem, alphas: Floats) -> Floats:
+    """`problem.solve` with no coefficient under zero, which is an elastic net with no L1 penalty."""
+    used, found = used_by(problem), np.zeros((len(alphas), problem.width, len(problem.y_mean)))
+    sweeps = int(getattr(problem.learner, "max_iter", None) or 10_000)
+    for target, solve in enumerate(solvers_for(problem)):
+        b, none = np.zeros((2, len(used)))
+        for at in reversed(range(len(alphas))):
+            problem.converged &= solve(b, none, none + alphas[at], 1e-8, sweeps).converged
+            found[at, used, target] = b
+    return found
+
+
 class RidgePath(LinearPath):
     def __init__(self, training: TrainingSet, candidates: Sequence[Candidate]) -> None:
         targets = training.design.Y.shape[1]
@@ -40,7 +53,8 @@ class RidgePath(LinearPath):
         for width, members in self.by_width():
             learner = candidates[0].learner
             problem = self.problems[width] = form_for(training, width, learner)(training, width, learner)
-            solved = problem.solve(self.distinct)[self.positions[members], :, np.arange(targets)]
+            found = _nonnegative(problem, self.distinct) if learner.positive else problem.solve(self.distinct)
+            solved = found[self.positions[members], :, np.arange(targets)]
             self.slopes[members, :, :width] = solved / problem.scale
             self.levels[members] = problem.y_mean
             self.origin[:width] = problem.x_mean
@@ -54,7 +68,7 @@ class RidgePath(LinearPath):
         learner, problem = self.candidates[index].learner, self.problems[self.widths[index]]
         slopes, intercepts = self.coefficients(index)
         errors = np.full((len(slopes), problem.width + 1), np.nan)
-        if isinstance(problem, Tall):
+        if isinstance(problem, Tall) and not learner.positive:
             for position in set(self.positions[index].tolist()):
                 targets = self.positions[index] == position
                 errors[targets] = standard_errors(problem, self.distinct[position], position, slopes.T)[
@@ -76,13 +90,19 @@ class RidgePath(LinearPath):
 
 
 def _solver_attributes(problem: Problem) -> dict[str, Any]:
+    if problem.learner.positive:
+        return {"solver_": "cd", "n_iter_": None}
     if problem.iterations is not None:
         return {"solver_": "sparse_cg", "n_iter_": np.full(len(problem.y_mean), problem.iterations)}
     return {"solver_": "svd" if problem.learner.solver == "svd" else "cholesky", "n_iter_": None}
 
 
 def _rank_attributes(problem: Problem) -> dict[str, Any]:
-    if sparse.issparse(problem.design.data.X) or not isinstance(problem, (Tall, Wide)):
+    if (
+        problem.learner.positive
+        or sparse.issparse(problem.design.data.X)
+        or not isinstance(problem, (Tall, Wide))
+    ):
         return {}
     squares = np.linalg.eigvalsh(problem.gram if isinstance(problem, Tall) else problem.kernel)[::-1]
     singular = np.zeros(min(problem.width, problem.training.count))
@@ -111,6 +131,8 @@ class LeastSquares(LinearFamily):
 
     def leave_one_out(self, data: Data, candidates: Sequence[Candidate], response: Response) -> Array | None:
         """A row's held-out residual is its training residual over one minus its leverage."""
+        if candidates[0].learner.positive:
+            return None
         design = self.prepare_whole(data, candidates)
         if design.scaler is not None and _alphas(candidates, design.Y.shape[1]).any():
             return None  # The scale, and with it the penalty, depends on which row is left out.

@@ -18,6 +18,7 @@ from foldwise.core.threads import checkpoint, each, slices, working
 from foldwise.core.unlabelled import EachAlone, Unlabelled
 from foldwise.learners.components import spectrum
 from foldwise.learners.maps import forces
+from foldwise.learners.neighbours.distances import METRIC, METRIC_PARAMS, Distance, check_given_distances
 from foldwise.learners.neighbours.index import Index, Neighbours, embed
 
 _EXAGGERATED, _BETWEEN_CHECKS, _BETWEEN_SORTS = 250, 50, 10
@@ -74,10 +75,10 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Unlabelled):  # ty
         "max_iter": rules.whole(_EXAGGERATED),
         "n_iter_without_progress": rules.whole(-1),
         "min_grad_norm": rules.number(),
-        "metric": rules.only("euclidean", "manhattan", "cosine"),
-        "metric_params": rules.only(None),
+        "metric": METRIC,
+        "metric_params": METRIC_PARAMS,
         "init": rules.one_of("pca", "random") | rules.SEQUENCE,
-        "verbose": rules.only(0),
+        "verbose": rules.VERBOSE,
         "random_state": rules.SEED,
         "method": rules.one_of("barnes_hut", "exact"),
         "angle": rules.number(0, 1),
@@ -95,8 +96,8 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Unlabelled):  # ty
         max_iter: int = 1000,
         n_iter_without_progress: int = 300,
         min_grad_norm: float = 1e-7,
-        metric: str = "euclidean",
-        metric_params: None = None,
+        metric: Any = "euclidean",
+        metric_params: dict[str, Any] | None = None,
         init: Any = "pca",
         verbose: int = 0,
         random_state: Any = None,
@@ -106,9 +107,15 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Unlabelled):  # ty
     ) -> None:
         self._keep(locals())
 
+    def fit(self, X: Any, y: Any = None) -> Self:  # type: ignore[override]
+        check_given_distances(X, self.metric, square=True)
+        return super().fit(X)
+
     def learned(self, data: Data, rows: Rows) -> Self:
         if self.n_components > 3:
             raise ParameterError("A map has at most three dimensions. For more, use PCA.")
+        if self.metric == "precomputed" and isinstance(self.init, str) and self.init == "pca":
+            raise ParameterError('Precomputed distances have no principal components. Set init="random".')
         if len(rows) <= max(self.perplexity, 1):
             raise InputError(f"perplexity ({self.perplexity}) must be less than n_samples = {len(rows)}.")
         X, is_exact = read_only(data.X[rows]), self.method == "exact"
@@ -136,7 +143,9 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Unlabelled):  # ty
         )
 
     def _index(self, X: Array) -> Index:
-        return Index(embed(read_only(X), self.metric), np.arange(len(X)), self.metric, "auto")
+        metric, options = Distance.of(self.metric, self.metric_params)
+        check_given_distances(X, metric, square=True)
+        return Index(embed(read_only(X), metric), np.arange(len(X)), metric, "auto", options)
 
     def _start(self, X: Array) -> Floats:
         if not isinstance(self.init, str):
@@ -185,6 +194,7 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Unlabelled):  # ty
 
     def transform(self, X: Any) -> Floats:
         """From its nearest row's place, each moves to where its neighbours' pulls balance."""
+        check_given_distances(X, self.metric, square=False)
         rows = self._rows(X)
         with working(self.n_jobs):
             found = self._index(self.rows_).nearest(rows, min(_TO_PLACE, len(self.rows_)))
@@ -198,6 +208,11 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Unlabelled):  # ty
     @property
     def _n_features_out(self) -> int:
         return int(self.embedding_.shape[1])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.metric == "precomputed"
+        return tags
 
     def check_fitted_state(self) -> None:
         require_array(

@@ -1,5 +1,7 @@
 """Nearest neighbours as scikit-learn estimators."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,52 +17,44 @@ from foldwise.core.learner import Learner, require, require_array
 from foldwise.core.rules import Rule
 from foldwise.core.threads import Once, working
 from foldwise.core.validation import check_finite
+from foldwise.learners.neighbours.distances import METRIC, METRIC_PARAMS, Distance, check_given_distances
 from foldwise.learners.neighbours.family import NearestNeighbours, predict
-from foldwise.learners.neighbours.index import Index, embed
-
-_METRICS = {
-    "euclidean": "euclidean",
-    "l2": "euclidean",
-    "manhattan": "manhattan",
-    "cityblock": "manhattan",
-    "l1": "manhattan",
-    "cosine": "cosine",
-}
+from foldwise.learners.neighbours.index import Index, Neighbours, embed
 
 
 class _Neighbours(Learner):
     rules: ClassVar[dict[str, Rule]] = {
         "n_neighbors": rules.whole(1),
-        "weights": rules.only("uniform", "distance", None),
-        "algorithm": rules.only("auto", "brute", "kd_tree"),
-        "leaf_size": rules.only(30),
-        "p": rules.only(1, 2),
-        "metric": rules.only("minkowski", *_METRICS),
-        "metric_params": rules.only(None),
+        "weights": rules.one_of("uniform", "distance", None) | rules.FUNCTION,
+        "algorithm": rules.one_of("auto", "brute", "kd_tree", "ball_tree"),
+        "leaf_size": rules.whole(1),
+        "p": rules.POSITIVE | rules.one_of(np.inf, None),
+        "metric": METRIC,
+        "metric_params": METRIC_PARAMS,
         "n_jobs": rules.JOBS,
     }
     training_X_: Array
     training_y_: Array
-    effective_metric_: str
+    effective_metric_: Any
     _index: Once[tuple[Index, Floats | None]]
 
     def __init__(
         self,
         n_neighbors: int = 5,
         *,
-        weights: str | None = "uniform",
+        weights: Any = "uniform",
         algorithm: str = "auto",
         leaf_size: int = 30,
         p: float = 2,
-        metric: str = "minkowski",
-        metric_params: None = None,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
 
     @property
-    def effective_metric(self) -> str:
-        return _METRICS[f"l{int(self.p)}" if self.metric == "minkowski" else self.metric]
+    def distance(self) -> Distance:
+        return Distance.of(self.metric, self.metric_params, self.p or 2)
 
     def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
         """Keep a copy of the rows. The index is built at the first search."""
@@ -74,32 +68,35 @@ class _Neighbours(Learner):
             prior = (
                 np.bincount(y, minlength=len(self.classes_)) / len(y) if hasattr(self, "classes_") else None
             )
-            return Index(embed(X, metric), np.arange(len(X)), metric, self.algorithm), prior
+            options = self.effective_metric_params_
+            return Index(embed(X, metric), np.arange(len(X)), metric, self.algorithm, options), prior
 
         return self._index.get(prepare)
 
+    def _queries(self, X: Any) -> tuple[Callable[[slice, int], Neighbours], int]:
+        """A search for a slice of the rows, and their number. With no X, for each training row's others."""
+        if X is None:
+            check_is_fitted(self)
+            return partial(self._prepared()[0].nearest_others, self.training_X_), len(self.training_X_)
+        rows = self._rows(X)
+        check_given_distances(X, self.effective_metric_, square=False)
+        index = self._prepared()[0]
+        return lambda part, k: index.nearest(rows[part], k), len(rows)
+
     def _predict(self, X: Any, response: Response) -> Array:
-        X = self._rows(X)
+        nearest, count = self._queries(X)
         self.rules["n_neighbors"].check(type(self).__name__, "n_neighbors", self.n_neighbors)
-        index, prior = self._prepared()
         with working(self.n_jobs):
-            found = predict(
-                lambda part, k: index.nearest(X[part], k), len(X), [self], self.training_y_, prior, response
-            )
+            found = predict(nearest, count, [self], self.training_y_, self._prepared()[1], response)
         return found[0]  # type: ignore[no-any-return]
 
     def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
         """The distances and numbers of the nearest training rows. With no X, of each one's others."""
-        check_is_fitted(self)
+        nearest, _ = self._queries(X)
         k = self.n_neighbors if n_neighbors is None else n_neighbors
         self.rules["n_neighbors"].check(type(self).__name__, "n_neighbors", k)
-        index = self._prepared()[0]
         with working(self.n_jobs):
-            found = (
-                index.nearest_others(self.training_X_, slice(None), k)
-                if X is None
-                else index.nearest(self._rows(X), k)
-            )
+            found = nearest(slice(None), k)
         return tuple(found) if return_distance else found.rows
 
     def kneighbors_graph(
@@ -116,7 +113,9 @@ class _Neighbours(Learner):
     def check_fitted_state(self) -> None:
         X, y = self.training_X_, self.training_y_
         require_array(X, np.float32 if X.dtype == np.float32 else np.float64, len(y), self.n_features_in_)
-        require(X.size and self.effective_metric_ in _METRICS.values(), "the metric is unknown")
+        require(X.size and self.effective_metric_ == self.distance.metric, "the metric is another")
+        self.effective_metric_params_ = self.distance.options
+        check_given_distances(X, self.effective_metric_, square=True)
         check_finite(X)
         if isinstance(self, ClassifierMixin):
             require_array(y, np.intp, len(X))
@@ -125,12 +124,17 @@ class _Neighbours(Learner):
             require_array(y, np.float64, *y.shape[:2])
         self._index = Once()
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.metric == "precomputed"
+        return tags
+
 
 class KNeighborsRegressor(RegressorMixin, _Neighbours):  # type: ignore[misc]
     """The mean target of the nearest rows, with the parameters of scikit-learn's.
 
-    The search is exact for Euclidean, Manhattan and cosine distance, and of equally distant rows it takes
-    the earlier.
+    The search is exact, and of equally distant rows it takes the earlier. It is compiled for Euclidean,
+    Manhattan, cosine and haversine distance. `predict(None)` gives each training row's from the others.
     """
 
     family = NearestNeighbours()
@@ -154,12 +158,12 @@ class KNeighborsClassifier(ClassifierMixin, _Neighbours):  # type: ignore[misc]
         self,
         n_neighbors: int = 5,
         *,
-        weights: str | None = "uniform",
+        weights: Any = "uniform",
         algorithm: str = "auto",
         leaf_size: int = 30,
         p: float = 2,
-        metric: str = "minkowski",
-        metric_params: None = None,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
         smoothing: float = 0.0,
     ) -> None:

@@ -1,6 +1,6 @@
 """The family of nearest neighbours: one search serves every k and weighting."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ from foldwise.core.arrays import Array, Matrix, Rows
 from foldwise.core.family import Blocks, Candidate, Data, Family, Path, Response
 from foldwise.core.learner import classes_in
 from foldwise.core.threads import Once, slices
+from foldwise.learners.neighbours.distances import check_given_distances
 from foldwise.learners.neighbours.index import Index, Neighbours, embed
 from foldwise.learners.neighbours.votes import vote
 
@@ -61,9 +62,13 @@ class Space:
                 self._block_of[rows] = block
 
     def index(self, rows: Rows) -> Index:
-        metric = self.learner.effective_metric
+        metric, options = self.learner.distance
         return Index(
-            self._embedded.get(lambda: embed(self.data.X, metric)), rows, metric, self.learner.algorithm
+            self._embedded.get(lambda: embed(self.data.X, metric)),
+            rows,
+            metric,
+            self.learner.algorithm,
+            options,
         )
 
     def nearest(self, rows: Rows, k: int, training: Sequence[int], index: Index) -> Neighbours:
@@ -141,8 +146,8 @@ class NeighboursPath(Path):
             training_X_=data.X.take(self.rows, axis=0),
             training_y_=y,
             n_samples_fit_=len(y),
-            effective_metric_=learner.effective_metric,
-            effective_metric_params_={},
+            effective_metric_=learner.distance.metric,
+            effective_metric_params_=learner.distance.options,
             _index=Once(),
             **labels,
         )
@@ -151,8 +156,12 @@ class NeighboursPath(Path):
 class NearestNeighbours(Family[Space]):
     shares = "one search for every k and weighting, and for every nested split of a fold"
     path_parameters = frozenset({"n_neighbors", "weights", "smoothing"})
-    prepared_parameters = frozenset({"metric", "p", "algorithm"})
+    prepared_parameters = frozenset({"metric", "metric_params", "p", "algorithm"})
     takes_several_targets = True
+
+    def load(self, learner: Any, X: Any, y: Any, fit_params: Mapping[str, Any]) -> Data:
+        check_given_distances(X, learner.distance.metric, square=True)
+        return super().load(learner, X, y, fit_params)
 
     def prepare(self, data: Data, blocks: Blocks, candidates: Sequence[Candidate]) -> Space:
         return Space(data, blocks, candidates)

@@ -8,6 +8,7 @@ from foldwise.core.arrays import Array, Floats, Rows, read_only
 from foldwise.core.errors import InputError
 from foldwise.core.threads import Once, each, slices, thread_count
 from foldwise.learners.neighbours import kd_tree, scan
+from foldwise.learners.neighbours.distances import COMPILED, Distance
 
 _MOST_NEIGHBOURS_BY_TREE = 256
 
@@ -19,12 +20,20 @@ class Neighbours(NamedTuple):
     rows: Rows
 
 
-def embed(X: Array, metric: str, *, as_queries: bool = False) -> Array:
+def embed(X: Array, metric: Any, *, as_queries: bool = False) -> Array:
     """Rows in the space where the search is Euclidean or Manhattan.
 
     Cosine distance is half the squared distance between unit vectors. A zero row is at distance one from
     everything, so it points along an axis of its own: one axis for references, another for queries.
+    The haversine distance is the arc over the chord between points on a sphere.
     """
+    if metric == "haversine":
+        if X.shape[1] != 2:
+            raise InputError("The haversine distance needs two columns: latitude and longitude, in radians.")
+        north, east = X.T.astype(np.float64)
+        return read_only(
+            np.column_stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)])
+        )
     if metric != "cosine":
         return X
     largest = np.abs(X).max(axis=1, keepdims=True)
@@ -38,12 +47,15 @@ def embed(X: Array, metric: str, *, as_queries: bool = False) -> Array:
 class Index:
     """Some rows of `embedded`, which `embed` made."""
 
-    def __init__(self, embedded: Array, rows: Rows, metric: str, algorithm: str) -> None:
+    def __init__(
+        self, embedded: Array, rows: Rows, metric: Any, algorithm: str, options: dict[str, Any] | None = None
+    ) -> None:
+        self.plain = None if metric in COMPILED else Distance(metric, options or {})
         self.X, self.rows, self.metric, self.algorithm = embedded, rows, metric, algorithm
         self._built: dict[Any, Once[Any]] = {scan: Once(), kd_tree: Once()}
 
     def _method(self, k: int) -> Any:
-        if self.algorithm != "auto":
+        if self.algorithm in ("kd_tree", "brute"):
             return kd_tree if self.algorithm == "kd_tree" else scan
         width = self.X.shape[1]
         few_columns = width <= scan.SEQUENTIAL_WIDTH and len(self.rows) >= 2 ** (1.5 * width + 5.7)
@@ -55,11 +67,19 @@ class Index:
                 f"Expected n_neighbors <= n_samples_fit, but n_neighbors = {k}, "
                 f"n_samples_fit = {len(self.rows)}."
             )
+        found = Neighbours(np.empty((len(queries), k)), np.empty((len(queries), k), np.intp))
+        if plain := self.plain:
+            each(
+                lambda part: plain.search(
+                    self.X, self.rows, queries[part], found.distances[part], found.rows[part]
+                ),
+                slices(len(queries), max(2**22 // len(self.rows), 16)),
+            )
+            return found
         method = self._method(k)
         structure = self._built[method].get(
             lambda: method.build(self.X, self.rows, self.metric == "manhattan")
         )
-        found = Neighbours(np.empty((len(queries), k)), np.empty((len(queries), k), np.intp))
 
         def fill(part: slice) -> None:
             points = embed(queries[part], self.metric, as_queries=True).astype(np.float64, copy=False)
@@ -69,6 +89,8 @@ class Index:
                 np.sqrt(distances, out=distances)
             elif self.metric == "cosine":
                 distances /= 2
+            elif self.metric == "haversine":
+                distances[:] = 2 * np.arcsin(np.minimum(np.sqrt(distances) / 2, 1))
 
         cost = 2**16 + (0 if method is kd_tree else len(self.rows) * (self.X.shape[1] + 8))
         even_share = max(-(-len(queries) // thread_count()), 2**25 // cost, 8)

@@ -7,6 +7,7 @@ import numpy as np
 
 from foldwise.compiled.jit import kernel
 from foldwise.core.arrays import Array, Floats, Rows, read_only
+from foldwise.core.errors import InputError
 from foldwise.learners.neighbours.index import Neighbours
 
 _NO_VALUES = read_only(np.empty((0, 0)))
@@ -31,6 +32,16 @@ def vote(found: Neighbours, learners: Sequence[Any], y: Array, prior: Floats | N
         np.empty((2, result.shape[2])),
         result,
     )
+    for means, learner in zip(result, learners, strict=True):
+        if callable(learner.weights):
+            rows = found.rows[:, : learner.n_neighbors]
+            weight = np.asarray(learner.weights(found.distances[:, : learner.n_neighbors]), float)
+            if weight.shape != rows.shape or not (np.isfinite(weight).all() and weight.sum(axis=1).all()):
+                raise InputError(
+                    "weights must give each neighbour a finite weight, and not all of them zero."
+                )
+            targets = values[rows] if prior is None else labels[rows, None] == np.arange(len(prior))
+            means[:] = np.einsum("rk,rko->ro", weight / weight.sum(axis=1, keepdims=True), targets)
     if prior is not None:
         for shares, learner in zip(result, learners, strict=True):
             if learner.smoothing:

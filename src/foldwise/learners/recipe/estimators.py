@@ -97,10 +97,7 @@ class Trained(Learner):
                 data = _among(data, classes, getattr(self, "classes_", None))
             elif is_fitted and self.recipe(data.y[0].size).loss.outputs != self.n_outputs_:
                 raise InputError("y has another number of targets than the earlier calls had.")
-            fitted = RecipePath(data, np.arange(len(data.y)), [self], earlier=self).model(0)
-        if is_fitted:
-            fitted.t_, fitted.loss_curve_ = self.t_ + fitted.t_, self.loss_curve_ + fitted.loss_curve_
-            fitted.best_loss_ = min(fitted.loss_curve_)
+            fitted = RecipePath(data, np.arange(len(data.y)), [self], piece_of=self).model(0)
         self.__dict__.update(vars(fitted))
         return self
 

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
+from foldwise.core.errors import InputError
 from foldwise.core.family import Data, OnRows, Path, Response, widened
 from foldwise.core.learner import classes_to_learn, set_aside, training_weights
 from foldwise.core.validation import densify
@@ -28,10 +29,25 @@ def _targets(data: Data, present: Rows, loss: Loss) -> Floats:
     return np.asarray(data.y == present[-loss.outputs :, None], np.float64)
 
 
+def _restarted(earlier: Any, data: Data) -> Any:
+    """For `warm_start`: the same weights, and an optimizer that starts afresh."""
+    if earlier is None:
+        return None
+    hidden = [len(one) for one in earlier.intercepts_[:-1]]
+    if hidden != list(earlier.parts().model.hidden) or not (
+        data.n_classes or data.y[0].size == earlier.n_outputs_
+    ):
+        raise InputError("warm_start needs the layers and targets of the last fit. Clone the model first.")
+    state = earlier.training_state_ | {"moments": [], "steps": 0}
+    return earlier.with_values(**vars(earlier) | {"training_state_": state})
+
+
 class RecipePath(Path):
-    def __init__(self, data: Data, rows: Rows, learners: Sequence[Any], earlier: Any = None) -> None:
-        """With an `earlier` estimator, it is one more epoch on top of that."""
-        self.data, self.learners, learner, memory = data, learners, learners[0], recalled(earlier)
+    def __init__(self, data: Data, rows: Rows, learners: Sequence[Any], piece_of: Any = None) -> None:
+        """As a `piece_of` an estimator's stream, it is one more epoch on top of that."""
+        self.data, self.learners, learner = data, learners, learners[0]
+        self.earlier = earlier = piece_of or _restarted(learner.earlier, data)
+        memory = recalled(earlier)
         weight = training_weights(data, rows, getattr(learner, "class_weight", None))
         rows = rows if weight is None else rows[weight[rows] > 0]
         self.present = np.arange(data.n_classes)
@@ -42,15 +58,21 @@ class RecipePath(Path):
         y, validate = _targets(data, self.present, recipe.loss), None
         recipe.loss.check_targets(y[:, rows])
         if learner.early_stopping:
-            rows, held = set_aside(data, rows, learner.validation_fraction, random)
+            chooser = check_random_state(learner.random_state) if memory else random
+            rows, held = set_aside(data, rows, learner.validation_fraction, chooser)
             validate = partial(self._merit, Examples(data.X[held], y[:, held], weight, held))
         self.problem = Problem(recipe, Examples(data.X, y, weight, rows), random, earlier)
-        wanted = {one.max_iter for one in learners} if earlier is None else {1}
+        wanted = {one.max_iter for one in learners} if piece_of is None else {1}
         self.history = History(wanted, learner.tol, learner.n_iter_no_change, validate)
+        if getattr(learner, "verbose", False):
+            self.history.report = self._report
         if earlier is not None:
             self.history.start = max(self.problem.glance(), 1.0)
         with np.errstate(over="ignore", invalid="ignore"):
             recipe.optimizer.minimize(self.problem, self.history)
+
+    def _report(self, passes: int, value: float) -> None:
+        print(f"Iteration {passes}, loss = {value * self.problem.units.loss:.8f}")
 
     def _scores(self, X: Matrix, weights: Array) -> Floats:
         return scores_of(X, *self.problem.layers(weights), self.problem.recipe.model.activation)
@@ -79,7 +101,9 @@ class RecipePath(Path):
         learner, problem, history = self.learners[index], self.problem, self.history
         stop, memory = history.stop(learner.max_iter), problem.memory()
         coefs, intercepts = problem.layers(stop.weights)
-        curve = [value * problem.units.loss for value in history.values[: stop.passes]]
+        curve = getattr(self.earlier, "loss_curve_", []) + [
+            value * problem.units.loss for value in history.values[: stop.passes]
+        ]
         scores = history.scores[: stop.passes] or None
         if stop.passes < len(history.values):
             memory = memory._replace(moments=[], steps=0)
@@ -91,7 +115,7 @@ class RecipePath(Path):
             n_layers_=len(coefs) + 1,
             n_outputs_=len(intercepts[-1]),
             n_iter_=stop.passes,
-            t_=stop.passes * len(problem.examples.rows),
+            t_=getattr(self.earlier, "t_", 0) + stop.passes * len(problem.examples.rows),
             loss_=curve[-1],
             loss_curve_=curve,
             best_loss_=None if scores else min(curve),

@@ -35,11 +35,14 @@ class History:
         self.stops: dict[int, Stop] = {}
         self.converged, self.idle, self._best, self.cause = False, 0, -np.inf, ""
         self._latest: Stop | None = None
+        self.report: Callable[[int, float], None] | None = None
 
     def note(self, value: float, weights: Array) -> None:
         checkpoint()
         self.values.append(float(value))
         passes = len(self.values)
+        if self.report:
+            self.report(passes, value)
         if not (value < _RUNAWAY * self.start and np.isfinite(weights).all()):
             state = f"grew {value / self.start:.1g}-fold" if np.isfinite(value) else "overflowed"
             raise DivergenceError(f"Training diverged: the loss {state} in pass {passes}. {self.cause}")

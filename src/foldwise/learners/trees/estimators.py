@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
+from sklearn import tree as twins
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
@@ -14,6 +15,7 @@ from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.family import Response
 from foldwise.core.learner import Learner, require
 from foldwise.core.rules import Rule
+from foldwise.learners.trees.dependence import partial_dependence
 from foldwise.learners.trees.family import Trees, node_outcomes
 from foldwise.learners.trees.pruning import weakest_links
 from foldwise.learners.trees.text import as_text
@@ -117,7 +119,7 @@ class DecisionTreeRegressor(RegressorMixin, _DecisionTree):  # type: ignore[misc
     """
 
     family = Trees()
-    rules: ClassVar[dict[str, Rule]] = {**_RULES, "criterion": rules.only("squared_error")}
+    rules: ClassVar[dict[str, Rule]] = {**_RULES, "criterion": rules.only("squared_error", "friedman_mse")}
 
     def __init__(
         self,
@@ -140,6 +142,10 @@ class DecisionTreeRegressor(RegressorMixin, _DecisionTree):  # type: ignore[misc
 
     def predict(self, X: Any) -> Floats:
         return self._predict(X, "predict")
+
+    def _compute_partial_dependence_recursion(self, grid: Any, features: Any) -> Floats:
+        """What scikit-learn's `partial_dependence` calls on a regression tree."""
+        return partial_dependence(self.tree_, np.asarray(grid, float), list(features))
 
 
 class DecisionTreeClassifier(ClassifierMixin, _DecisionTree):  # type: ignore[misc]
@@ -193,3 +199,8 @@ class DecisionTreeClassifier(ClassifierMixin, _DecisionTree):  # type: ignore[mi
     def _outcome_text(self, node: int) -> str:
         shares = node_outcomes(self.tree_, self.smoothing, "predict_proba", np.array([node]))[0]
         return f"{self.classes_[shares.argmax()]} ({shares.max():.0%})"
+
+
+# scikit-learn's `plot_tree` and `export_text` ask for its own classes, and then read only `tree_`.
+twins.DecisionTreeClassifier.register(DecisionTreeClassifier)
+twins.DecisionTreeRegressor.register(DecisionTreeRegressor)
