@@ -199,13 +199,9 @@ def test_order_precision_and_pickling_do_not_change_predictions(kind, rng):
 @pytest.mark.parametrize(
     "model",
     [
-        fw.Ridge(solver="sag"),
-        fw.LinearRegression(positive=True),
-        fw.Lasso(warm_start=True),
-        fw.LogisticRegression(solver="liblinear"),
-        fw.SVC(kernel="sigmoid"),
-        fw.KNeighborsRegressor(p=3),
-        fw.KNeighborsRegressor(weights=np.exp),
+        fw.Lasso(precompute=np.eye(4)),
+        fw.KNeighborsRegressor(metric="yule"),
+        fw.HistGradientBoostingRegressor(interaction_cst="pairwise"),
         fw.DecisionTreeRegressor(criterion="poisson"),
         fw.DecisionTreeRegressor(monotonic_cst=[1, 0, 0, 0]),
     ],

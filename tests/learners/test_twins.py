@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from scipy import sparse
 from scipy.optimize import nnls
@@ -231,7 +232,8 @@ def test_scikit_learn_draws_and_prints_our_trees(table):
     assert tree.export_text(ours) == tree.export_text(theirs)
     assert f"samples = {len(X)}" in tree.export_graphviz(ours)
     assert tree.plot_tree(
-        fw.RandomForestRegressor(1, max_depth=2).fit(X, y).estimators_[0], ax=Figure().gca()
+        fw.RandomForestRegressor(1, max_depth=2).fit(X, y).estimators_[0],
+        ax=FigureCanvasAgg(Figure()).figure.gca(),
     )
 
 
