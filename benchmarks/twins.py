@@ -55,13 +55,31 @@ SUITES = {
     "GridSearchCV": "model_selection search",
     "cross_val_score": "model_selection validation",
 }
-REFUSED = re.compile(r"supports no other value|foldwise does not support|got an unexpected keyword argument")
-PRIVATE = re.compile(r"(has no|does not have the|have the) attribute '_[a-z]")
-WORDING = re.compile(r"Regex pattern did not match|emitted warnings?:.*\(|matching the regex", re.S)
+# The last row swaps all the learners at once, in the tests of what takes an estimator.
+TOOLS = {
+    "inspection": "partial_dependence permutation_importance",
+    "feature_selection": "rfe from_model sequential",
+    "ensemble": "voting stacking bagging weight_boosting",
+    "": "calibration multiclass multioutput pipeline",
+}
+REFUSED = re.compile(
+    r"supports no other value|foldwise does not|takes no callbacks|unexpected keyword argument"
+)
+PRIVATE = re.compile(r"(has no|have the) attribute '_[a-z]|expected sklearn\S+\._")
+WORDING = re.compile(r"Regex pattern did not match")
 
 
 def names_of(twin):
     return [twin.replace("*", kind) for kind in ("Classifier", "Regressor")] if "*" in twin else [twin]
+
+
+def files_of(twin):
+    package, _, modules = SUITES.get(twin, "").partition(" ")
+    return [
+        str(SKLEARN / package.replace(".", "/") / "tests" / f"test_{module}.py")
+        for package, modules in ({package: modules} if package else TOOLS).items()
+        for module in modules.split()
+    ]
 
 
 def saved_file(twin):
@@ -105,15 +123,17 @@ class Swap:
 
     def __init__(self, twin, again):
         self.twin, self.used = twin, False
-        self.ours = {name: getattr(fw, name) for name in names_of(twin)}
+        twins = [twin] if twin in SUITES else [one for one in SUITES if "model_selection" not in SUITES[one]]
+        packages = {name: re.split(r"\W", SUITES[one])[0] for one in twins for name in names_of(one)}
+        self.ours = {name: getattr(fw, name) for name in packages}
         self.done = {test for test, (kind, _) in outcomes(twin).items() if kind in ("passed", "unused")}
         if not again:
             self.done = set()
             saved_file(twin).write_text("")
         all_estimators()  # scikit-learn's modules must find each other before the swap.
-        package = importlib.import_module("sklearn." + SUITES[twin].split()[0].split(".")[0])
         self.homes = pytest.MonkeyPatch()
         for name, ours in self.ours.items():
+            package = importlib.import_module(f"sklearn.{packages[name]}")
             self.homes.setattr(sys.modules[getattr(package, name).__module__], name, ours)
             setattr(package, name, ours)
         check = Configured.check_parameters
@@ -159,11 +179,9 @@ class Swap:
 
 
 def run(twin, again):
-    package, *modules = SUITES[twin].split()
-    files = [str(SKLEARN / package.replace(".", "/") / "tests" / f"test_{one}.py") for one in modules]
     options = f"-qq --tb=no -rN --disable-warnings -p no:cacheprovider -p no:hypothesispytest -c {os.devnull}"
     places = [f"--rootdir={SKLEARN}", f"--confcutdir={SKLEARN}"]
-    return pytest.main([*options.split(), *places, *files], plugins=[Swap(twin, again)])
+    return pytest.main([*options.split(), *places, *files_of(twin)], plugins=[Swap(twin, again)])
 
 
 def main(flags, wanted):
@@ -172,7 +190,7 @@ def main(flags, wanted):
         sys.exit(run(wanted[0], "--again" in flags))
     alone = {"SKLEARN_SKIP_NETWORK_TESTS": "1", "OMP_NUM_THREADS": "1", "MPLBACKEND": "agg"}
     print("| Twin | " + " | ".join(KINDS) + " |\n|---|" + "--:|" * len(KINDS))
-    for twin in SUITES:
+    for twin in [*SUITES, "Tools"]:
         if wanted and not any(word in twin for word in wanted):
             continue
         if "--saved" not in flags:
