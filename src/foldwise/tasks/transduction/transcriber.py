@@ -74,7 +74,7 @@ class Transcriber(Transducer):
         def loss(network: "Reader", rows: Rows, noise: "Noise") -> "Tensor":
             return network.loss([signals[row] for row in rows], [targets[row] for row in rows], noise)
 
-        self._train(loss, lengths, started)
+        self._train(loss, -(-lengths // stride), started)
         return self
 
     def predict(self, X: Any) -> list[Any]:

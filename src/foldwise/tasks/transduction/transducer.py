@@ -34,6 +34,12 @@ TRAINING_RULES = {
     "random_state": SEED,
 }
 _USUAL_EPOCHS, _FEWEST_STEPS = 10, 600
+_BATCH_ROOM = 1280
+
+
+def _usual_batch_size(lengths: Array) -> int:
+    """Small enough for many steps, on small data and on long examples."""
+    return int(min(np.clip(len(lengths) // 50, 16, 128), max(8, _BATCH_ROOM / lengths.mean())))
 
 
 class Transducer(Configured):
@@ -73,7 +79,7 @@ class Transducer(Configured):
     def _train(self, loss: Callable[[Any, Rows, "Noise"], "Tensor"], lengths: Array, started: float) -> None:
         from foldwise.tasks.transduction.networks.training import own_threads, train
 
-        size = int(np.clip(len(lengths) // 50, 16, 128)) if self.batch_size == "auto" else self.batch_size
+        size = _usual_batch_size(lengths) if self.batch_size == "auto" else self.batch_size
         usual = max(_USUAL_EPOCHS, math.ceil(_FEWEST_STEPS / math.ceil(len(lengths) / size)))
         epochs = self.max_epochs or (math.inf if self.max_seconds else usual)
         schedule = Schedule(lengths, size, epochs, self.max_seconds or math.inf, started)

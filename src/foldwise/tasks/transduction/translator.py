@@ -45,7 +45,7 @@ class Translator(Transducer):
         n_merges: int | str = "auto",
         width: int | str = "auto",
         dropout: float = 0.1,
-        learning_rate: float = 0.015,
+        learning_rate: float = 0.01,
         batch_size: int | str = "auto",
         max_epochs: int | None = None,
         max_seconds: float | None = None,
