@@ -11,6 +11,7 @@ import numpy as np
 
 from foldwise.compiled.elementary import exp, larger
 from foldwise.compiled.jit import kernel, step
+from foldwise.compiled.runs import add_multiple
 from foldwise.compiled.vector import (
     DOUBLES,
     aligned,
@@ -29,7 +30,7 @@ from foldwise.tasks.tagging.sentences import Sentences
 
 
 class Pairs(NamedTuple):
-    """The (feature, tag) pairs that have a weight. Feature f has tags[first[f]:first[f + 1]]."""
+    """The (feature, tag) pairs with a weight. Feature f has tags[first[f]:first[f + 1]], sorted."""
 
     first: Rows
     tags: Rows
@@ -73,8 +74,13 @@ def _score_words(
             cell(sentences.first_feature, first + t), cell(sentences.first_feature, first + t + 1)
         ):
             feature = cell(sentences.features, at)
-            if feature >= 0:
-                for pair in range(cell(pairs.first, feature), cell(pairs.first, feature + 1)):
+            if feature < 0:
+                continue
+            start, stop = cell(pairs.first, feature), cell(pairs.first, feature + 1)
+            if stop - start == links.tags:
+                add_multiple(1.0, weights, start, state, row, links.tags)
+            else:
+                for pair in range(start, stop):
                     to = row + cell(pairs.tags, pair)
                     put(state, to, cell(state, to) + cell(weights, pair))
 
@@ -152,15 +158,26 @@ def _count_links(state: Floats, length: int, links: Links, alpha: Floats, counts
 
 @step
 def _count_pairs(
-    sentences: Sentences, first: int, length: int, pairs: Pairs, marginals: Floats, width: int, counts: Floats
+    sentences: Sentences,
+    first: int,
+    length: int,
+    pairs: Pairs,
+    links: Links,
+    marginals: Floats,
+    counts: Floats,
 ) -> None:
     for t in range(length):
+        row = t * links.width
         for at in range(
             cell(sentences.first_feature, first + t), cell(sentences.first_feature, first + t + 1)
         ):
             feature = cell(sentences.features, at)
-            for pair in range(cell(pairs.first, feature), cell(pairs.first, feature + 1)):
-                put(counts, pair, cell(counts, pair) + cell(marginals, t * width + cell(pairs.tags, pair)))
+            start, stop = cell(pairs.first, feature), cell(pairs.first, feature + 1)
+            if stop - start == links.tags:
+                add_multiple(1.0, marginals, row, counts, start, links.tags)
+            else:
+                for pair in range(start, stop):
+                    put(counts, pair, cell(counts, pair) + cell(marginals, row + cell(pairs.tags, pair)))
 
 
 @kernel
@@ -182,7 +199,7 @@ def expected_counts(
         log_sum += _forward(state, length, links, alpha)
         _backward(state, length, links, alpha, marginals)
         _count_links(state, length, links, alpha, of_links)
-        _count_pairs(sentences, first, length, pairs, marginals, links.width, of_pairs)
+        _count_pairs(sentences, first, length, pairs, links, marginals, of_pairs)
     return log_sum, of_pairs, of_links
 
 
