@@ -54,7 +54,7 @@ class Likelihood:
         for log_sum, of_pairs, of_links in found:
             if not np.isfinite(log_sum + of_links.sum()):
                 # A trial step so long that every path underflows. The line search cuts it back.
-                return np.array([np.inf]), np.zeros_like(points)
+                return np.array([1e300]), np.zeros_like(points)
             value += log_sum
             for_pairs += of_pairs
             for_links += of_links.reshape(self.n_tags, -1)[:, : self.n_tags] * factors
