@@ -52,6 +52,7 @@ from .learners.trees.estimators import DecisionTreeClassifier as DecisionTreeCla
 from .learners.trees.estimators import DecisionTreeRegressor as DecisionTreeRegressor
 from .selection.folds import Folds as Folds
 from .selection.folds import TimeFolds as TimeFolds
+from .selection.hash_folds import HashFolds as HashFolds
 from .selection.result import SweepResult as SweepResult
 from .selection.search import GridSearchCV as GridSearchCV
 from .selection.search import cross_val_score as cross_val_score

@@ -4,12 +4,12 @@ import sys
 
 from foldwise.cli.commands import app
 from foldwise.cli.terminal import complain
-from foldwise.core.errors import InputError
+from foldwise.core.errors import InputError, MissingExtraError
 
 
 def main() -> None:
     try:
         app(prog_name="foldwise")
-    except InputError as error:
+    except (InputError, MissingExtraError) as error:
         complain(str(error))
         sys.exit(2)

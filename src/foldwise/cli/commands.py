@@ -94,6 +94,9 @@ def fit(
     ] = None,
     seed: Seed = 0,
     jobs: Jobs = None,
+    cluster: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run the fits on, as tcp://host:8786.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Choose a model for one column of a table, and say how well it will do."""
@@ -119,6 +122,7 @@ def fit(
         budget=budget and round(max(end - monotonic() - min(budget / 6, 3), 0.01), 2),
         seed=seed,
         n_jobs=jobs,
+        executor=cluster,
     )
     _deliver(study, file, out, as_json, budget and max(end - monotonic(), 1e-9))
 
@@ -136,15 +140,14 @@ def predict(
     sheet: Sheet = None,
 ) -> None:
     """Predict each row of a table with a saved model."""
-    from foldwise.tables.write import write_table
+    from foldwise.tables.predicting import predict_file
 
     keep_safe([file, _model_path(model)], [out])
     fitted = _table_model(model)
-    table = fitted.read(file, sheet)
-    predictions = fitted.predict_table(table, keep or ())
-    write_table(predictions, out)
-    terminal.remark([*table.notes, *fitted.surprises(table)])
-    terminal.say(f"Wrote {predictions.height:,} prediction{'' if predictions.height == 1 else 's'} to {out}")
+    with terminal.busy("Predicting"):
+        count, notes = predict_file(fitted, file, out, keep or (), sheet)
+    terminal.remark(notes)
+    terminal.say(f"Wrote {count:,} prediction{'' if count == 1 else 's'} to {out}")
 
 
 @app.command(epilog="Example: foldwise evaluate foldwise-out/model.fw test.csv")

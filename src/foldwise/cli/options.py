@@ -32,6 +32,8 @@ def keep_safe(inputs: list[Path], outputs: list[Path]) -> None:
     for given in inputs:
         if given.exists() and any(path.exists() and path.samefile(given) for path in outputs):
             raise InputError(f"The output would overwrite {given}. Choose another --out.")
+        if any(path.suffix == ".parquet" and given.resolve() in path.resolve().parents for path in outputs):
+            raise InputError(f"The output would become part of the table in {given}. Choose another --out.")
 
 
 def check_folder(out: Path, file: Path, names: tuple[str, ...]) -> None:

@@ -41,6 +41,9 @@ class Moments(NamedTuple):
     mean: Floats
     scatter: Floats
 
+    def joined(self, other: "Moments") -> "Moments":
+        return merge([self, other])
+
 
 def merge(parts: Sequence[Moments]) -> Moments:
     """The moments of a union of rows. It only adds: subtracting a fold from the whole would cancel."""

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from foldwise.core.errors import MissingExtraError
+
 
 @contextmanager
 def extra(name: str) -> Iterator[None]:
@@ -10,7 +12,7 @@ def extra(name: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(
+        raise MissingExtraError(
             f"This needs {error.name}, from foldwise's extra {name!r}. "
             f"In foldwise's folder, run: pip install '.[{name}]'",
             name=error.name,

@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
 from foldwise.core.errors import InputError
+from foldwise.core.streams import Stream
 from foldwise.core.validation import as_matrix, as_target, as_weights, check_finite, column_names
 
 Shared = TypeVar("Shared")
@@ -89,6 +90,8 @@ class Path(ABC):
     """
 
     data: Data
+    to_predict: ClassVar[tuple[str, ...]] = ()
+    """The attributes that `detached` keeps."""
 
     @abstractmethod
     def predict(self, X: Matrix, response: Response) -> Array:
@@ -101,6 +104,13 @@ class Path(ABC):
     @abstractmethod
     def model(self, index: int) -> Any:
         """One candidate's learner, fitted."""
+
+    def detached(self) -> "Path":
+        """For a family that streams: a copy that holds no rows, and can only `predict`."""
+        copy = object.__new__(type(self))
+        vars(copy).update({name: getattr(self, name) for name in self.to_predict})
+        copy.data = replace(self.data, X=self.data.X[:0].copy(), y=self.data.y[:0].copy())
+        return copy
 
     def absorbed(self, index: int) -> Sequence[Any]:
         """One candidate's absorbed steps, fitted."""
@@ -168,6 +178,17 @@ class Family(ABC, Generic[Shared]):
     def leave_one_out(self, data: Data, candidates: Sequence[Candidate], response: Response) -> Array | None:
         """Each row's prediction from all the others, where that needs no fit per row. Otherwise None."""
         return None
+
+    def streams(self, learner: Any) -> bool:
+        """Whether the learner can learn from a `Stream`, by the next two methods and then `solve`."""
+        return False
+
+    def summarize(self, data: Data, blocks: Blocks, candidates: Sequence[Candidate]) -> list[Any]:
+        """For each block of a chunk, sums that `streams.added` can add. A block may be empty."""
+        raise NotImplementedError
+
+    def prepare_streamed(self, stream: Stream, candidates: Sequence[Candidate]) -> Shared:
+        raise NotImplementedError
 
     def prepare_whole(self, data: Data, candidates: Sequence[Candidate]) -> Shared:
         """`prepare` for one training set, block 0, that holds every row."""

@@ -21,6 +21,8 @@ def without_target(family: Family[Any], X: Any, fit_params: Mapping[str, Any]) -
 class Models(Path):
     """A path that is simply a list of fitted learners."""
 
+    to_predict = ("models",)
+
     def __init__(self, data: Data, models: Sequence[Any]) -> None:
         self.data, self.models = data, models
 

@@ -17,6 +17,7 @@ from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import InputError, ParameterError
 from foldwise.plotting.figures import Series, bars, lines
 from foldwise.plotting.images import Plotted
+from foldwise.selection.executors import running_on
 from foldwise.selection.folds import Split
 from foldwise.selection.result import value_in_words
 from foldwise.selection.setting import Options, Setting
@@ -65,6 +66,7 @@ def bias_variance(
     *,
     true_function: Callable[[Any], Any] | None = None,
     repeats: int = 4,
+    executor: Any = None,
     **options: Unpack[Options],
 ) -> BiasVariance:
     """Of the mean squared error or, for classes, the Brier score. The options are those of `sweep`.
@@ -84,7 +86,8 @@ def bias_variance(
         raise ParameterError(
             "Only squared error splits this way: mse, or brier for a classifier with probabilities."
         )
-    return bias_variance_of(setting, true_function, repeats, options.get("seed", 0))
+    with running_on(executor):
+        return bias_variance_of(setting, true_function, repeats, options.get("seed", 0))
 
 
 def bias_variance_of(

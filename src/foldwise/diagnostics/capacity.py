@@ -11,6 +11,7 @@ from foldwise.core.errors import ParameterError
 from foldwise.diagnostics.traces import traces
 from foldwise.plotting.figures import Series, lines
 from foldwise.plotting.images import Plotted
+from foldwise.selection.executors import running_on
 from foldwise.selection.held_out import best_of
 from foldwise.selection.result import value_in_words
 from foldwise.selection.setting import Options, Setting
@@ -62,7 +63,7 @@ class CapacityCurve(Plotted):
 
 
 def capacity_curve(
-    estimator: Any, grid: Any, X: Any, y: Any = None, **options: Unpack[Options]
+    estimator: Any, grid: Any, X: Any, y: Any = None, *, executor: Any = None, **options: Unpack[Options]
 ) -> CapacityCurve:
     """`grid` is a dict in which one parameter has several values. The options are those of `sweep`."""
     varying = [name for name, values in grid.items() if len(values) > 1] if isinstance(grid, dict) else []
@@ -70,7 +71,8 @@ def capacity_curve(
         raise ParameterError(
             "A capacity curve needs a grid in which one parameter varies, as in {'alpha': [1, 10]}."
         )
-    return capacity_curve_of(Setting.of(estimator, grid, X, y, **options), varying[0])
+    with running_on(executor):
+        return capacity_curve_of(Setting.of(estimator, grid, X, y, **options), varying[0])
 
 
 def capacity_curve_of(setting: Setting, parameter: str) -> CapacityCurve:

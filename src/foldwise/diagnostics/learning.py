@@ -12,6 +12,7 @@ from foldwise.diagnostics.traces import traces
 from foldwise.plotting.figures import Series, lines
 from foldwise.plotting.images import Plotted
 from foldwise.selection.choosing import chosen
+from foldwise.selection.executors import running_on
 from foldwise.selection.folds import Split
 from foldwise.selection.held_out import best_of
 from foldwise.selection.setting import Options, Setting
@@ -87,6 +88,7 @@ def learning_curve(
     y: Any = None,
     *,
     sizes: Sequence[float] = SHARES,
+    executor: Any = None,
     **options: Unpack[Options],
 ) -> LearningCurve:
     """Sweep `grid` on nested subsets of each fold's training rows. The options are those of `sweep`.
@@ -94,7 +96,8 @@ def learning_curve(
     `sizes` are three or more shares of the training rows, or numbers of rows. Subsets hold whole groups, keep
     the classes' shares and, in time order, are the latest rows.
     """
-    return learning_curve_of(Setting.of(estimator, grid, X, y, **options), sizes)
+    with running_on(executor):
+        return learning_curve_of(Setting.of(estimator, grid, X, y, **options), sizes)
 
 
 def learning_curve_of(setting: Setting, sizes: Sequence[float] = SHARES) -> LearningCurve:

@@ -22,8 +22,13 @@ class Blend(BaseEstimator):  # type: ignore[misc]
         self.members_ = each(
             lambda member: fit_with_unlabelled(clone(member), X, y, unlabelled), self.members
         )
-        self.n_features_in_ = int(np.shape(X[0] if isinstance(X, list) else X)[-1])
         return self
+
+    def holding(self, fitted: list[Any]) -> "Blend":
+        """A copy whose members have been fitted elsewhere."""
+        blend = Blend(self.members, self.weights)
+        blend.members_ = fitted
+        return blend
 
     @property
     def classes_(self) -> Array:

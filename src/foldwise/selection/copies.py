@@ -13,6 +13,7 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
+from foldwise.compiled.hashes import mixed
 from foldwise.core.arrays import Array, Rows
 
 Column = Callable[[], Array]
@@ -69,12 +70,7 @@ def _chance_of_agreeing(values: Array, rows: Rows) -> Array:
 
 def _mixed(values: Array, position: int) -> Array:
     """A 64-bit hash of each value in a column."""
-    bits = np.where(values == values, values + 0.0, np.nan).view(np.uint64)
-    bits += np.uint64(int(position) * 0x9E3779B97F4A7C15 % 2**64)
-    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
-        bits ^= bits >> np.uint64(31)
-        bits *= np.uint64(multiplier)
-    return np.asarray(bits ^ bits >> np.uint64(31))
+    return mixed(np.where(values == values, values + 0.0, np.nan).view(np.uint64), position)
 
 
 def _columns(X: Any) -> Iterator[Column]:

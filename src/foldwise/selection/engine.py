@@ -19,11 +19,15 @@ from foldwise.core.family import Data, Response
 from foldwise.core.fitting import fit_with_unlabelled
 from foldwise.core.learner import warn_of_trouble
 from foldwise.core.progress import Progress
+from foldwise.selection.executors import current_executor
 from foldwise.selection.folds import Split
 from foldwise.selection.plans import Plan
-from foldwise.selection.rounds import is_a_set, rounds
+from foldwise.selection.remote import on_cluster
+from foldwise.selection.rounds import rounds_for
 from foldwise.selection.sample import Sample, guarded
-from foldwise.selection.stages import Preparation, Stage, is_pairwise
+from foldwise.selection.stages import Preparation, Stage
+from foldwise.selection.streaming.rows import StreamedRows
+from foldwise.selection.streaming.running import refit_streamed, run_streamed
 from foldwise.selection.tasks import Job, Report
 
 Task = Callable[[], list[Report]]
@@ -33,31 +37,46 @@ _WORTH_A_THREAD = 0.002
 
 @contextmanager
 def running(
-    plan: Plan, sample: Sample, n_jobs: int | None, executor: Executor | None, progress: bool | None
+    plan: Plan, sample: Sample, stream: StreamedRows | None, n_jobs: int | None, progress: bool | None
 ) -> Iterator["Engine"]:
     # scikit-learn's own `catch_warnings` blocks can interleave across threads and leave a filter behind.
     filters = list(warnings.filters)
     try:
         with threads.working(n_jobs), Progress(progress) as bar:
-            yield Engine(plan, sample, executor, bar)
+            yield Engine(plan, sample, stream, bar)
     finally:
         warnings.filters[:] = filters  # type: ignore[index]
 
 
 class Engine:
-    def __init__(self, plan: Plan, sample: Sample, executor: Executor | None, bar: Progress) -> None:
-        self.plan, self.sample, self.executor, self.bar = plan, sample, executor, bar
-        self._waiting = plan.root.children()
+    """With a `stream`, the candidates that can do so learn from all its rows, and the others from the
+    sample.
+    """
+
+    def __init__(self, plan: Plan, sample: Sample, stream: StreamedRows | None, bar: Progress) -> None:
+        self.plan, self.sample, self.stream, self.executor, self.bar = (
+            plan,
+            sample,
+            stream,
+            current_executor(),
+            bar,
+        )
+        self.streamed = (
+            {at for at, one in enumerate(plan.blueprints) if stream.streams(one)} if stream else set()
+        )
+        held = (
+            plan.root.only(set(range(len(plan.blueprints))) - self.streamed) if self.streamed else plan.root
+        )
+        self._waiting = held.children()
         self._last: tuple[Preparation, Any, int] | None = None
         # On small data, handing a task to a thread costs more than the task, until one proves otherwise.
         self._threaded = bool(np.prod(getattr(sample.X, "shape", 0)) > _FEW_CELLS)
 
     def _load(self, work: Stage | Preparation) -> Data | None:
         """The data for work that shares across folds. Bad data is left to fail in each fold, like a fit."""
-        if isinstance(work, Preparation) and work.family.across_folds and not is_pairwise(work):
-            arguments = work.arguments(self.sample)
+        if isinstance(work, Preparation) and work.shares_across_folds:
             with suppress(ValueError, TypeError):
-                return work.family.load(work.learner, self.sample.X, self.sample.y, arguments)
+                return work.load(self.sample)
         return None
 
     def closed_forms(self, response: Response) -> Iterator[tuple[list[int], Array]]:
@@ -74,11 +93,18 @@ class Engine:
                         yield from zip(paths, found, strict=True)
 
     def run(self, job: Job, get_splits: Callable[[], Sequence[Split]]) -> list[Report]:
-        if not self._waiting:
+        if not (count := len(self.streamed) + sum(1 for work in self._waiting for _ in work.numbers())):
             return []
         splits, reports = get_splits(), []
-        self.bar.total = len(splits) * sum(1 for work in self._waiting for _ in work.numbers())
-        job = job if self.executor else replace(job, advance=self.bar.advance)
+        self.bar.total, counted = len(splits) * count, replace(job, advance=self.bar.advance)
+        if self.stream and self.streamed:
+            reports += run_streamed(counted, self.stream, self.plan.root.only(self.streamed), splits)
+        if self.executor and not isinstance(self.executor, Executor):
+            for found in on_cluster(self.executor, job, self._waiting, splits) if self._waiting else ():
+                reports += found
+                self.bar.advance(sum(len(report.candidates) for report in found))
+            return reports
+        job = job if self.executor else counted
         tasks: list[Task] = []
         for work in self._waiting:
             left = set(range(len(splits)))
@@ -92,8 +118,7 @@ class Engine:
     def _across_folds(
         self, job: Job, work: Preparation, data: Data, splits: Sequence[Split]
     ) -> Iterator[tuple[list[int], list[Report]]]:
-        regular = [number for number, split in enumerate(splits) if is_a_set(split)]
-        for numbers, blocks in rounds(splits, regular, len(self.sample)):
+        for numbers, blocks in rounds_for(splits, len(self.sample)):
             self._last = None
             try:
                 shared = work.family.prepare(data, blocks, work.candidates(list(work.members)))
@@ -134,6 +159,9 @@ class Engine:
     def refit(self, number: int) -> Any:
         """One candidate fitted on all rows, from what the folds shared where that is still at hand."""
         blueprint = self.plan.blueprints[number]
+        if self.stream and number in self.streamed:
+            job = Job(self.sample, self.plan.blueprints, lambda trial: trial.model(0), stops_at_error=True)
+            return refit_streamed(job, self.stream, self.plan.root.only(self.streamed), number)
         if self._last and number in self._last[0].members:
             work, shared, blocks = self._last
             path = work.family.solve(shared, range(blocks), work.candidates([number]))

@@ -64,7 +64,7 @@ def _related(X: Any, y: Any, groups: Any) -> tuple[Rows | None, int]:
     return connected_components(links, directed=False)[1][codes].astype(np.intp), copies
 
 
-class _Splitter:
+class Splitter:
     def deal(self, X: Any, y: Any, groups: Any, labels: Rows | None) -> Dealt:
         """`labels` are the classes' positions, if y is to be stratified."""
         raise NotImplementedError
@@ -77,7 +77,7 @@ class _Splitter:
 
 
 @dataclass(frozen=True)
-class Folds(_Splitter):
+class Folds(Splitter):
     """Shuffled folds that respect `groups`: what an integer `cv` stands for.
 
     `size` is the number of folds, or the share of rows in a single validation split. foldwise stratifies a
@@ -142,7 +142,7 @@ class Folds(_Splitter):
 
 
 @dataclass(frozen=True, eq=False)
-class TimeFolds(_Splitter):
+class TimeFolds(Splitter):
     """Train on the past and test on the future. The later half of the rows makes the test folds.
 
     `time` has a sortable value for each row, or is None for rows already in order. Rows of the same time

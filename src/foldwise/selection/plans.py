@@ -26,12 +26,32 @@ class Entry(NamedTuple):
     """What is shared or, for a scikit-learn learner that has a twin, what the twin would share."""
 
 
+class Streamed(NamedTuple):
+    """What was done with rows that were too many to hold."""
+
+    rows: int
+    passes: int
+    scored_all: bool
+    on_the_sample: Sequence[str]
+
+    def __str__(self) -> str:
+        scored = "every row" if self.scored_all else "the sample"
+        return "; ".join(
+            [
+                f"{self.rows:,} rows streamed in {self.passes} passes",
+                f"scored on {scored}",
+                *self.on_the_sample,
+            ]
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     blueprints: Sequence[Blueprint]
     root: Stage
     scheme: Scheme
     inner_splits: int = 0
+    streamed: Streamed | None = None
 
     @cached_property
     def entries(self) -> list[Entry]:
@@ -53,6 +73,7 @@ class Plan:
             f", and {self.inner_splits} more training sets to include the choice" if self.inner_splits else ""
         )
         lines = [f"{_counted(len(self.blueprints), 'candidate')} on {self.scheme!r}{nested}"]
+        lines += [str(self.streamed)] if self.streamed else []
         for entry in self.entries:
             how = (
                 "each refitted on every training set"

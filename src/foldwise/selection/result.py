@@ -38,7 +38,15 @@ class SweepResult(Plotted):
     procedure: Scored
     """The held-out terms of choosing and fitting, on which `generalization` rests."""
     notes: Mapping[int, str]
-    """For the candidates that failed or did not converge."""
+    """For the candidates that failed or did not converge, or that were fitted on a sample."""
+    totals: HeldOut | None = None
+    """Of streamed rows: sums over all of them, on which the scores rest. `held_out` is then the sample's."""
+    sampled_rows: Rows | None = None
+    """Of streamed rows: the numbers of those that `losses` and `predictions` are for."""
+
+    @property
+    def _judged(self) -> HeldOut:
+        return self.totals or self.held_out
 
     @cached_property
     def generalization(self) -> Estimate:
@@ -46,7 +54,7 @@ class SweepResult(Plotted):
 
         Unlike the winner's own score, it includes the choice.
         """
-        return estimate(self.held_out.metric, self.procedure)
+        return estimate(self.held_out.metric, chosen(self.totals) if self.totals else self.procedure)
 
     @property
     def plan(self) -> Plan:
@@ -72,7 +80,7 @@ class SweepResult(Plotted):
     @property
     def scores(self) -> Floats:
         """Each candidate's metric over all held-out rows."""
-        return np.asarray(self.held_out.metric.value(self.held_out.risks))
+        return np.asarray(self.held_out.metric.value(self._judged.risks))
 
     @cached_property
     def losses(self) -> Floats:
@@ -128,11 +136,11 @@ class SweepResult(Plotted):
 
     def estimate(self, candidate: Which | None = None) -> Estimate:
         """One candidate's own score and interval, as if it had been the only one."""
-        return estimate(self.held_out.metric, self.held_out.of_candidate(self.number(candidate)))
+        return estimate(self.held_out.metric, self._judged.of_candidate(self.number(candidate)))
 
     def compare(self, first: Which | None, second: Which | None) -> Difference:
         """The first candidate's metric minus the second's, with an interval and a paired test's p-value."""
-        held = self.held_out
+        held = self._judged
         return difference(held.metric, *(held.of_candidate(self.number(one)) for one in (first, second)))
 
     @cached_property
@@ -141,7 +149,7 @@ class SweepResult(Plotted):
 
         The truly best one is among them at least 95% of the time, however many were tried.
         """
-        held, level = self.held_out, 0.05 / max(len(self.candidates) - 1, 1)
+        held, level = self._judged, 0.05 / max(len(self.candidates) - 1, 1)
         leader = held.of_candidate(int(best_of(held.risks)))
         return [
             number
@@ -155,6 +163,10 @@ class SweepResult(Plotted):
         "best" takes the lowest risk, and "one_se" the simplest candidate within a standard error of that.
         """
         rules.one_of("best", "one_se").check("select", "rule", rule)
+        if self.plan.streamed:
+            raise ParameterError(
+                "Streamed rows are not kept to refit on. Choose from `tied`, and sweep that one."
+            )
         held, order = self.held_out, simplest_first(self.plan.blueprints)
         error = float(np.linalg.norm(held.of_candidate(int(best_of(held.risks))).pulls()))
 
@@ -172,7 +184,7 @@ class SweepResult(Plotted):
         import polars as pl
 
         order = sorted(
-            np.argsort(self.held_out.risks, kind="stable").tolist(), key=lambda number: number != self.best
+            np.argsort(self._judged.risks, kind="stable").tolist(), key=lambda number: number != self.best
         )
         blueprints = [self.plan.blueprints[number] for number in order]
         estimates = [self.estimate(number) for number in order]
@@ -199,6 +211,7 @@ class SweepResult(Plotted):
         return (
             f"Best of {len(self.candidates)}: {type(winner.learner).__name__} {in_words(winner.params)}\n"
             f"{self.metric} on new data: {self.generalization!r}"
+            + (f"\n{self.plan.streamed}" if self.plan.streamed else "")
         )
 
 

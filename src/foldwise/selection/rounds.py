@@ -19,16 +19,16 @@ class Round(NamedTuple):
     blocks: Blocks
 
 
-def is_a_set(split: Split) -> bool:
+def _is_a_set(split: Split) -> bool:
     """Blocks cannot stand for training rows that repeat or are out of order."""
     return split.train is None or bool((split.train[1:] > split.train[:-1]).all())
 
 
-def rounds(splits: Sequence[Split], numbers: Sequence[int], rows: int) -> Iterator[Round]:
+def rounds_for(splits: Sequence[Split], rows: int) -> Iterator[Round]:
     """A split that would cut up more than two of its round's blocks starts the next round."""
     block_of, sizes = np.zeros(rows, np.intp), np.array([rows])
     members: list[int] = []
-    for number in numbers:
+    for number in (number for number, split in enumerate(splits) if _is_a_set(split)):
         finer, finer_sizes = _refined(block_of, sizes, splits[number])
         if members and len(finer_sizes) > min(len(sizes) + 2, _MOST_BLOCKS):
             yield _round(splits, members, block_of, len(sizes))

@@ -1,5 +1,6 @@
 """The user's rows in whatever form they came, and how to take some of them."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,6 +23,11 @@ def take(X: Any, rows: Rows) -> Any:
     return X.take(rows, axis=0) if type(X) is np.ndarray and X.flags.c_contiguous else _safe_indexing(X, rows)
 
 
+def is_streamed(X: Any) -> bool:
+    """A path to Parquet, or one of Dask's collections."""
+    return isinstance(X, str | os.PathLike) or hasattr(X, "__dask_graph__")
+
+
 def guarded(X: Any) -> Any:
     """Several steps are given the same array, so one that works in place must make its own copy."""
     return read_only(X) if type(X) is np.ndarray else X
@@ -37,9 +43,15 @@ class Sample:
     params: Mapping[str, Any] = field(default_factory=dict)
     unlabelled: Any = None
     """Rows with no target, which every training set has."""
+    stream: Any = None
+    """The `StreamedRows` that these are a sample of, if they are to be learned from."""
 
     @classmethod
     def of(cls, X: Any, y: Any, weight: Any = None, params: Mapping[str, Any] | None = None) -> "Sample":
+        if is_streamed(X):
+            raise InputError(
+                "Only sweep and fit_table take a path or a Dask collection. Pass rows in memory here."
+            )
         if not (type(X) is type(y) is np.ndarray and X.ndim and y.ndim and len(X) == len(y)):
             X, y = indexable(X, y)
         if X is None or count_rows(X) == 0:
@@ -58,7 +70,12 @@ class Sample:
             name: take(value, rows) if is_per_row(value) else value for name, value in self.params.items()
         }
         return Sample(
-            take(self.X, rows), take(self.y, rows), take(self.weight, rows), params, self.unlabelled
+            take(self.X, rows),
+            take(self.y, rows),
+            take(self.weight, rows),
+            params,
+            self.unlabelled,
+            self.stream and self.stream.on(rows),
         )
 
     def params_of(self, prefix: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, TimeSeriesSpl
 
 from foldwise.core.arrays import Rows
 from foldwise.core.errors import InputError, ParameterError
-from foldwise.selection.folds import Folds, Split, TimeFolds, group_codes
+from foldwise.selection.folds import Folds, Split, Splitter, TimeFolds, group_codes
 from foldwise.selection.sample import Sample
 
 
@@ -49,7 +49,7 @@ def make_scheme(cv: Any, sample: Sample, groups: Any, labels: Rows | None, seed:
         cv = TimeFolds() if cv == "time" else LeaveOneOut() if groups is None else LeaveOneGroupOut()
     elif cv is None or isinstance(cv, (int, float, np.number)):
         cv = Folds(5 if cv is None else cv, seed=seed)  # type: ignore[arg-type]
-    if isinstance(cv, (Folds, TimeFolds)):
+    if isinstance(cv, Splitter):
         splits, kind, units, copies = cv.deal(sample.X, sample.y, groups, labels)
         return Scheme(rows, kind, splits, units, copies)
     scheme = Scheme(rows, "leave-one-out", None, None if groups is None else group_codes(groups, rows))

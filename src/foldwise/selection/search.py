@@ -120,7 +120,7 @@ class GridSearchCV(model_selection.GridSearchCV):  # type: ignore[misc]
         table = ScoreTable(len(blueprints), len(plan.scheme), self.error_score)
         if self.verbose:
             print(plan)
-        with running(plan, sample, self.n_jobs, None, bool(self.verbose)) as engine:
+        with running(plan, sample, None, self.n_jobs, bool(self.verbose)) as engine:
             if plan.scheme.listed is None and truth and weight is None and not self.return_train_score:
                 _score_closed_forms(engine, scorers, truth, table)
             job = Job(sample, blueprints, scorers, self.return_train_score, self.error_score == "raise")

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypedDict
@@ -43,6 +42,8 @@ class Setting:
     truth: Truth
     metric: Metric
     n_jobs: int | None = None
+    stream: Any = None
+    """The `StreamedRows` that `sample` is drawn from, while they can be read."""
 
     @classmethod
     def of(
@@ -79,8 +80,8 @@ class Setting:
         return replace(self, plan=Plan(blueprints, arrange(blueprints, self.sample), self.plan.scheme))
 
     @contextmanager
-    def engine(self, executor: Executor | None = None, progress: bool | None = False) -> Iterator[Engine]:
-        with running(self.plan, self.sample, self.n_jobs, executor, progress) as engine:
+    def engine(self, progress: bool | None = False) -> Iterator[Engine]:
+        with running(self.plan, self.sample, self.stream, self.n_jobs, progress) as engine:
             yield engine
 
     def judged(

@@ -3,7 +3,7 @@
 import copy
 import inspect
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -12,16 +12,16 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 
 from foldwise.core.errors import ParameterError
-from foldwise.core.family import Candidate, Family
+from foldwise.core.family import Candidate, Data, Family
 from foldwise.core.fitting import takes
 from foldwise.selection.blueprints import Blueprint, key_of
 from foldwise.selection.refit import Refit
-from foldwise.selection.sample import Sample
+from foldwise.selection.sample import Sample, guarded
 
 _REFIT = Refit()
 
 
-@dataclass
+@dataclass(eq=False)
 class Preparation:
     """Candidates, by number, that share one `prepare`, and the lists of them that share one `solve`."""
 
@@ -36,13 +36,15 @@ class Preparation:
     def learner(self) -> Any:
         return next(iter(self.members.values())).learner
 
-    def arguments(self, sample: Sample) -> dict[str, Any]:
-        """Of the learner's `fit`."""
+    def load(self, sample: Sample) -> Data:
         taken = {
             "sample_weight": sample.weight if self.weighted else None,
             "unlabelled": sample.unlabelled if self.semi_supervised else None,
         }
-        return {name: one for name, one in taken.items() if one is not None} | sample.params_of(self.prefix)
+        arguments = {name: one for name, one in taken.items() if one is not None} | sample.params_of(
+            self.prefix
+        )
+        return self.family.load(self.learner, guarded(sample.X), sample.y, arguments)
 
     @property
     def semi_supervised(self) -> bool:
@@ -57,8 +59,17 @@ class Preparation:
             else chosen
         )
 
+    @property
+    def shares_across_folds(self) -> bool:
+        return self.family.across_folds and not is_pairwise(self)
+
     def numbers(self) -> Iterator[int]:
         return iter(self.members)
+
+    def only(self, numbers: set[int]) -> "Preparation":
+        paths = {key: [number for number in path if number in numbers] for key, path in self.paths.items()}
+        members = {number: one for number, one in self.members.items() if number in numbers}
+        return replace(self, members=members, paths={key: path for key, path in paths.items() if path})
 
 
 @dataclass
@@ -78,6 +89,18 @@ class Stage:
     def numbers(self) -> Iterator[int]:
         for child in self.children():
             yield from child.numbers()
+
+    def only(self, numbers: set[int]) -> "Stage":
+        """The work of some of the candidates."""
+
+        def pruned(children: dict[Hashable, Any]) -> dict[Hashable, Any]:
+            return {
+                key: one.only(numbers)
+                for key, one in children.items()
+                if not numbers.isdisjoint(one.numbers())
+            }
+
+        return replace(self, stages=pruned(self.stages), preparations=pruned(self.preparations))
 
     def walk(self, before: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Preparation]]:
         """Every preparation, with the steps that are fitted before it."""

@@ -1,21 +1,26 @@
 """`sweep`: cross-validate every candidate, choose one, and say how well that choice will do."""
 
 from collections.abc import Callable
-from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import InputError
+from foldwise.core.threads import working
 from foldwise.selection.choosing import chosen
 from foldwise.selection.engine import Engine, troubles
+from foldwise.selection.executors import cluster_of, running_on
 from foldwise.selection.held_out import HeldOut, Piece, best_of
 from foldwise.selection.nesting import Nesting, nest
-from foldwise.selection.plans import Plan
+from foldwise.selection.plans import Plan, Streamed
 from foldwise.selection.result import SweepResult
+from foldwise.selection.sample import is_streamed
 from foldwise.selection.setting import Setting
+from foldwise.selection.streaming.survey import on_the_sample, surveyed
+from foldwise.selection.streaming.totals import Recording, check_summable, totals_of
 from foldwise.selection.tasks import Job, Report, Trial
 from foldwise.selection.truth import Truth
 from foldwise.stats.metric import Metric
@@ -35,7 +40,8 @@ def sweep(
     nested: bool = True,
     seed: int = 0,
     n_jobs: int | None = None,
-    executor: Executor | None = None,
+    executor: Any = None,
+    sample_rows: int | None = None,
     progress: bool | None = None,
 ) -> SweepResult:
     """Cross-validate each candidate in `grid`, sharing all the work that can be shared.
@@ -43,6 +49,8 @@ def sweep(
     Args:
         estimator: Any scikit-learn estimator or pipeline.
         grid: A scikit-learn parameter grid: a dict of lists, or a list of those.
+        X: Rows in memory. A Dask array, or the path of a Parquet file or folder, is streamed.
+        y: The targets. With a path for X, this and `groups` name columns.
         cv: A number of folds, a share to validate on, "loo", "time", a splitter or a list of splits.
         metric: A metric's name, or a function (y_true, y_pred) that returns each row's loss.
         groups: Rows of one group share a fold, and count as one draw in intervals.
@@ -51,31 +59,43 @@ def sweep(
         nested: False skips the inner fits, and corrects for the choice from the stored predictions alone.
         seed: Of the shuffle, when `cv` is a number.
         n_jobs: Threads to use. The default is one for each core.
-        executor: A `concurrent.futures.Executor` to run the fits on, in place of our threads.
+        executor: A Dask client, a scheduler's address or a `concurrent.futures.Executor`, to run the fits on.
+        sample_rows: About how many streamed rows to hold in memory.
         progress: Whether to show a bar on standard error. The default is to, on a terminal.
     """
-    setting = Setting.of(
-        estimator,
-        grid,
-        X,
-        y,
-        cv=cv,
-        metric=metric,
-        groups=groups,
-        sample_weight=sample_weight,
-        unlabelled=unlabelled,
-        seed=seed,
-        n_jobs=n_jobs,
-    )
-    setting, nesting = _nested(setting, nested)
-    with setting.engine(executor, progress) as engine:
-        held, reports = _cross_validate(engine, setting, nesting)
+    options: dict[str, Any] = {"cv": cv, "metric": metric, "groups": groups, "seed": seed, "n_jobs": n_jobs}
+    options |= {"sample_weight": sample_weight, "unlabelled": unlabelled}
+    with running_on(executor) as place:
+        if not is_streamed(X):
+            return _swept(Setting.of(estimator, grid, X, y, **options), nested, progress)
+        (rules.NONE | rules.whole(1)).check("sweep", "sample_rows", sample_rows)
+        with working(n_jobs), cluster_of(place) as cluster:
+            setting, numbers = surveyed(cluster, estimator, grid, X, y, sample_rows, **options)
+            return replace(_swept(setting, nested and not setting.stream, progress), sampled_rows=numbers)
+
+
+def _swept(setting: Setting, nested: bool, progress: bool | None) -> SweepResult:
+    (setting, nesting), stream = _nested(setting, nested), setting.stream
+    with setting.engine(progress) as engine:
+        on_every_row = len(engine.streamed) == len(setting.plan.blueprints)
+        if on_every_row:
+            check_summable(setting.metric)
+        fits: list[Any] | None = [] if on_every_row else None
+        held, reports = _cross_validate(engine, setting, nesting, fits)
         notes = troubles(setting.plan, reports)
         if np.isnan(held.risks).all():
             undefined = InputError(f"No candidate has a defined {setting.metric.name}.")
             raise next((report.error for report in reports if report.error), undefined)
-        best = int(best_of(held.risks))
-        return SweepResult(setting, held, best, engine.refit(best), chosen(held), notes)
+        totals = totals_of(setting, stream, fits, held.failed) if fits else None
+        best = int(best_of((totals or held).risks))
+        model = engine.refit(best)
+    if stream:
+        notes = (partly := on_the_sample(setting)) | notes
+        streamed = Streamed(
+            stream.passes.source.rows, stream.passes.count, on_every_row, sorted(set(partly.values()))
+        )
+        setting = replace(setting, stream=None, plan=replace(setting.plan, streamed=streamed))
+    return SweepResult(setting, held, best, model, chosen(held), notes, totals)
 
 
 def plan(
@@ -127,8 +147,9 @@ class _Keep:
 
 
 def _cross_validate(
-    engine: Engine, setting: Setting, nesting: Nesting | None
+    engine: Engine, setting: Setting, nesting: Nesting | None, fits: list[Any] | None = None
 ) -> tuple[HeldOut, list[Report]]:
+    """`fits` gathers the streamed paths."""
     scheme, truth, count = setting.plan.scheme, setting.truth, len(setting.plan.blueprints)
     pieces: list[Piece] = []
     if nesting is None:
@@ -139,7 +160,8 @@ def _cross_validate(
     pairs = {
         number: folds for number, folds in enumerate(nesting.folds if nesting else []) if len(folds) == 2
     }
-    job = Job(setting.sample, setting.plan.blueprints, _Keep(setting.metric, truth, frozenset(pairs)))
+    judge = _Keep(setting.metric, truth, frozenset(pairs))
+    job = Job(setting.sample, setting.plan.blueprints, judge if fits is None else Recording(judge, fits))
     reports = engine.run(job, lambda: nesting.splits if nesting else scheme.splits)
     inner: dict[tuple[int, int], Floats] = {}
     for report in reports:

@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from foldwise.core.arrays import Array, Rows
 from foldwise.core.errors import InputError
-from foldwise.core.family import Path, Response, widened
+from foldwise.core.family import Blocks, Path, Response, widened
 from foldwise.core.threads import checkpoint, each
 from foldwise.selection.blueprints import Blueprint
 from foldwise.selection.folds import Split
@@ -142,6 +142,8 @@ class Job:
                 step, X = _fitted_step(work, training)
                 transform = step.transform
             parts = [part._replace(X=transform(guarded(part.X))) for part in parts]
+            if stream := training.stream:
+                training = replace(training, stream=replace(stream, steps=(*before, step)))
             wanted = training.unlabelled is not None and any(one.semi_supervised for _, one in work.walk())
             training = replace(
                 training, X=X, unlabelled=transform(guarded(training.unlabelled)) if wanted else None
@@ -167,9 +169,13 @@ class Job:
 
         def prepare() -> Any:
             if not shared:
-                arguments = preparation.arguments(training)
-                data = family.load(preparation.learner, guarded(training.X), training.y, arguments)
-                shared.append(family.prepare_whole(data, preparation.candidates(members)))
+                data = preparation.load(training)
+                candidates, stream = preparation.candidates(members), training.stream
+                shared.append(
+                    stream.prepare(family, data, Blocks([np.arange(len(data.y))]), candidates)
+                    if stream
+                    else family.prepare_whole(data, candidates)
+                )
             return shared[0]
 
         reports = []
@@ -232,6 +238,8 @@ def _fitted_step(work: Stage, training: Sample) -> tuple[Any, Any]:
     if any(stage.is_prefix for stage in work.stages.values()):
         # Only the candidates that ask for too many outputs must fail.
         setattr(step, step.prefix_parameter, min(getattr(step, step.prefix_parameter), *np.shape(training.X)))
+    if training.stream and (fitted := training.stream.fitted(step, training.X)) is not None:
+        return fitted, fitted.transform(arguments[0])
     if hasattr(step, "fit_transform"):
         return step, step.fit_transform(*arguments, **params)
     return step, step.fit(*arguments, **params).transform(arguments[0])

@@ -5,7 +5,6 @@ A point holds a run of coefficients for each output: the slopes on x - origin, t
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from scipy import sparse
 from foldwise.compiled.moments import NO_TARGET, NO_WEIGHT, moments_of, pack_rows, weighted_products
 from foldwise.compiled.vector import DOUBLES, padded
 from foldwise.core.arrays import Floats, Matrix, Rows
+from foldwise.core.cached import cached_property
 from foldwise.core.threads import checkpoint, each, slices
 from foldwise.core.validation import as_matrix
 from foldwise.losses.likelihoods import LogLoss

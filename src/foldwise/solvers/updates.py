@@ -20,6 +20,7 @@ class Rule(NamedTuple):
     l1: float = 0.0
     l2: float = 0.0
     averages: bool = False
+    drifts: bool = False
 
 
 class Parameters(NamedTuple):
@@ -33,6 +34,8 @@ class Parameters(NamedTuple):
     sums: Array
     """Of the weights after each step. The very first epoch's count as their number, since it starts far off.
     Later ones count alike, so that the rows' pulls cancel."""
+    drift: Array
+    """Added to each gradient, if the rule `drifts`."""
 
 
 @step
@@ -50,6 +53,8 @@ def update(
         if rule.kind == ADD_UP:
             store(parameters.velocity, at, velocity + slope)
             continue
+        if rule.drifts:
+            slope = multiply_add(share, load(parameters.drift, at), slope)
         weight, penalized = load(parameters.weights, at), load(parameters.penalized, at)
         slope = multiply_add(l2 * penalized * penalized, weight, slope)
         velocity = _flushed(multiply_add(rule.momentum, velocity - slope, slope))

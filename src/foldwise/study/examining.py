@@ -21,7 +21,7 @@ def examine(
     outcome: Outcome, found: SweepResult, columns: Columns, row_numbers: Rows, deadline: float
 ) -> tuple[Diagnosis, Checks] | None:
     """Experiments that refit use the best single model, and no more folds than they need."""
-    setting, scheme, single = outcome.setting, found.plan.scheme, outcome.best_single
+    setting, scheme, single = replace(outcome.setting, stream=None), found.plan.scheme, outcome.best_single
     if scheme.kind not in ("grouped", "time"):
         enough = math.ceil(_EXAMINED_ROWS / len(scheme.splits[0].tests[0]))
         setting = replace(

@@ -2,9 +2,11 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -14,6 +16,7 @@ from foldwise.core.errors import InputError
 from foldwise.core.progress import Progress
 from foldwise.core.threads import working
 from foldwise.diagnostics.columns import Columns
+from foldwise.selection.executors import cluster_of
 from foldwise.selection.result import SweepResult
 from foldwise.stats.metrics import find_metric
 from foldwise.study.checks import Checks
@@ -26,9 +29,14 @@ from foldwise.study.margins import margin_for
 from foldwise.study.reported import file_name, stated
 from foldwise.study.result import Study
 from foldwise.study.search import Outcome, Search, share_right
+from foldwise.study.streaming import Streaming, can_stream, on_sample
 from foldwise.study.targets import TOGETHER, Studies
+from foldwise.tables.limits import TooLargeError
 from foldwise.tables.model import TableModel
-from foldwise.tables.read import read_table
+from foldwise.tables.read import Table, read_table
+
+if TYPE_CHECKING:
+    from foldwise.tables.large import LargeTable
 
 
 @overload
@@ -51,12 +59,13 @@ def fit_table(  # type: ignore[misc]
     budget: float | None = None,
     seed: int = 0,
     n_jobs: int | None = None,
+    executor: Any = None,
     progress: bool | None = None,
 ) -> Study | Studies:
     """Find the best model of one column of a table, and how well it will do on new rows.
 
     Args:
-        source: A path, or a pandas, polars or Arrow frame.
+        source: A path, or a pandas, polars or Arrow frame. Parquet that will not fit in memory is streamed.
         target: The column to predict, or a list of them. Rows with no class may help as unlabelled ones.
         task: "regression" or "classification". By default the target's values decide.
         metric: The name of what to choose by and report: by default rmse, or log_loss for classes.
@@ -70,6 +79,7 @@ def fit_table(  # type: ignore[misc]
         budget: Seconds within which to finish, with less than the effort if need be.
         seed: Of the folds.
         n_jobs: Threads to use. The default is one for each core.
+        executor: A Dask client or a scheduler's address, to run the search on.
         progress: Whether to show a bar on standard error. The default is to, on a terminal.
     """
     drop = [drop] if isinstance(drop, str) else list(drop)
@@ -78,70 +88,97 @@ def fit_table(  # type: ignore[misc]
     rules.whole(0).check("fit", "seed", seed)
     rules.one_of(*EFFORTS).check("fit", "effort", effort)
     (rules.NONE | rules.POSITIVE).check("fit", "budget", budget)
-    clock, table = Clock(budget), read_table(source, sheet=sheet)
-    targets = list(dict.fromkeys(map(table.find, target if isinstance(target, list | tuple) else [target])))
-    if not targets:
-        raise InputError("Name at least one target.")
-    jobs = [
-        Job.of(
-            table,
-            name,
-            task=task,
-            group=group,
-            time=time,
-            drop=[*drop, *(other for other in targets if other != name)],
-            roles=roles,
-            bag=bag,
-        )
-        for name in targets
-    ]
-    are_labels = len(jobs) > 1 and all(job.classes == 2 for job in jobs)
-    own = None if are_labels and metric in TOGETHER else metric
-    measures = [find_metric(own, "classification" if job.classes else "regression") for job in jobs]
-    cells = sum(len(job.schema.features) * max(job.classes - 1, 1) * (1 + bool(job.leaking)) for job in jobs)
-    most = clock.most_rows(cells)
-    jobs = [job.on_at_most(most, seed) for job in (together(jobs) if len(jobs) > 1 else jobs)]
-    run, studies = _Run(seed, effort, budget, progress, file_name(source), arguments), []
-    with working(n_jobs), warnings.catch_warnings():
+    clock = Clock(budget)
+    wanted: dict[str, Any] = {"task": task, "group": group, "time": time, "roles": roles, "bag": bag}
+    with working(n_jobs), warnings.catch_warnings(), ExitStack() as closing:
         # The leaderboard marks these.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        columns = jobs[0].columns()
-        scheme = jobs[0].scheme(columns, seed, jobs[1:])
-        for at, (job, measure) in enumerate(zip(jobs, measures, strict=True)):
-            search = Search(job.y, job.classes, scheme, measure, effort, progress)
-            studies.append(
-                run.study(job, job.columns() if at else columns, search, clock.part(1 / (len(jobs) - at)))
-            )
-    if len(studies) == 1:
-        return studies[0]
-    headline = metric if metric in TOGETHER else "hamming_loss"
-    return Studies(dict(zip(targets, studies, strict=True)), headline if are_labels else None)
+        if not (executor is None or isinstance(executor, Executor)):
+            executor = closing.enter_context(cluster_of(executor))
+        try:
+            table, large = read_table(source, sheet=sheet), None
+        except TooLargeError:
+            if bag is not None:
+                raise
+            from foldwise.tables.large import LargeTable
+
+            with Progress(progress, "Drawing a sample"):
+                large = LargeTable.at(source, closing.enter_context(cluster_of(executor)), seed)
+            table = large.sample
+        jobs = _jobs(table, target if isinstance(target, list | tuple) else [target], drop, wanted)
+        run = _Run(seed, effort, budget, progress, executor, large, file_name(source), arguments)
+        return run.studies(jobs, metric, clock)
+
+
+def _jobs(table: Table, targets: Sequence[str], drop: list[str], wanted: Mapping[str, Any]) -> list[Job]:
+    """No target is an input to another."""
+    if not (names := list(dict.fromkeys(map(table.find, targets)))):
+        raise InputError("Name at least one target.")
+    jobs = [
+        Job.of(table, name, drop=[*drop, *(one for one in names if one != name)], **wanted) for name in names
+    ]
+    return together(jobs) if len(jobs) > 1 else jobs
 
 
 class _Run(NamedTuple):
-    """What the user asked for, which is the same for every target."""
+    """What is the same for every target."""
 
     seed: int
     effort: str
     budget: float | None
     progress: bool | None
+    executor: Any
+    large: "LargeTable | None"
     file: str | None
     arguments: Mapping[str, Any]
 
-    def study(self, job: Job, columns: Columns, search: Search, clock: Clock) -> Study:
-        leaking, without_leaks, scheme = job.leaking, None, search.scheme
-        if leaking:
-            safer = search.run(
-                job.columns(leaking), job.unlabelled(scheme, self.seed, leaking), clock.after(0.35)
+    def studies(self, jobs: list[Job], metric: str | None, clock: Clock) -> Study | Studies:
+        are_labels = len(jobs) > 1 and all(job.classes == 2 for job in jobs)
+        own = None if are_labels and metric in TOGETHER else metric
+        measures = [find_metric(own, "classification" if job.classes else "regression") for job in jobs]
+        most = clock.most_rows(
+            sum(len(job.schema.features) * max(job.classes - 1, 1) * (1 + bool(job.leaking)) for job in jobs)
+        )
+        first, *others = jobs = [job.on_at_most(most, self.seed) for job in jobs]
+        columns, streaming, studies = first.columns(), None, {}
+        if self.large and not (others or self.budget or columns.source) and can_stream(first):
+            streaming = Streaming(self.large, first, self.seed)
+        scheme = streaming.scheme() if streaming else first.scheme(columns, self.seed, others)
+        for at, (job, measure) in enumerate(zip(jobs, measures, strict=True)):
+            search = Search(job.y, job.classes, scheme, measure, self.effort, self.progress, self.executor)
+            share = clock.part(1 / (len(jobs) - at))
+            studies[job.schema.target] = self._study(
+                job, job.columns() if at else columns, search, streaming, share
             )
+        if not others:
+            return studies[first.schema.target]
+        return Studies(studies, (metric if metric in TOGETHER else "hamming_loss") if are_labels else None)
+
+    def _study(
+        self, job: Job, columns: Columns, search: Search, streaming: Streaming | None, clock: Clock
+    ) -> Study:
+        leaking, without_leaks, scheme = job.leaking, None, search.scheme
+        numbers = 1 + (self.large.numbers[job.rows] if self.large else job.rows)
+
+        def searched(columns: Columns, without: Sequence[str], share: float) -> Outcome:
+            unlabelled, stream = (
+                job.unlabelled(scheme, self.seed, without),
+                streaming and streaming.rows(without),
+            )
+            return search.run(columns, unlabelled, clock.after(share), stream)
+
+        if leaking:
+            safer = searched(job.columns(leaking), leaking, 0.35)
             accuracy = share_right(safer.smooth, -1, safer.procedure.weight) if job.classes else None
             without_leaks = WithoutLeaks(leaking, safer.estimate, accuracy)
-        outcome = search.run(columns, job.unlabelled(scheme, self.seed), clock.after(0.65))
+        outcome = searched(columns, (), 0.65)
+        how = [*job.fold_findings(scheme), *outcome.on_unlabelled()]
+        how += [on_sample(self.large, outcome)] if self.large else []
         with Progress(self.progress, "Fitting the chosen model"):
             found = outcome.delivered()
             model = _table_model(job, columns, found, self.seed)
         with Progress(self.progress, "Diagnosing"):
-            examined = examine(outcome, found, columns, job.rows + 1, clock.after(0.9))
+            examined = examine(outcome, found, columns, numbers, clock.after(0.9))
 
         diagnosis, checks = examined or (Diagnosis([], math.nan, None, []), Checks(None, None, []))
         notes = [*job.notes, *_left_out(outcome, self.effort, self.budget)]
@@ -153,7 +190,7 @@ class _Run(NamedTuple):
             sweep=found,
             rows=len(job.rows),
             columns=job.roles,
-            findings=[*job.leaks, *job.fold_findings(scheme), *outcome.on_unlabelled(), *advice],
+            findings=[*job.leaks, *how, *advice],
             without_leaks=without_leaks,
             diagnosis=diagnosis,
             checks=checks,
@@ -168,7 +205,7 @@ class _Run(NamedTuple):
                 outcome.smooth, predictions=outcome.smooth.predictions[-1:], failed=np.zeros(1, bool)
             ),
             features=columns,
-            row_numbers=job.rows + 1,
+            row_numbers=numbers,
             file=self.file,
             arguments=self.arguments,
         )

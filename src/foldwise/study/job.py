@@ -142,9 +142,7 @@ class Job:
         if in_time:
             cv, keys = TimeFolds(max(min(_FOLDS, distinct - 1), 1), keys), None
         scheme = make_scheme(cv, Sample.of(columns.X, y), keys, labels)
-        # A large table needs only some of its folds.
-        enough = max(math.ceil(_HELD_OUT_ROWS * len(scheme) / distinct), 3 * in_time)
-        return replace(scheme, listed=scheme.splits[-enough:])
+        return with_enough_folds(scheme, distinct)
 
     def fold_findings(self, scheme: Scheme) -> list[Finding]:
         findings, structure = [], self.structure
@@ -161,6 +159,12 @@ class Job:
             )
             findings.append(Finding("duplicates", (), message))
         return findings
+
+
+def with_enough_folds(scheme: Scheme, draws: int) -> Scheme:
+    """A large table needs only some of its folds."""
+    enough = max(math.ceil(_HELD_OUT_ROWS * len(scheme) / draws), 3 * (scheme.kind == "time"))
+    return replace(scheme, listed=scheme.splits[-enough:])
 
 
 def together(jobs: Sequence[Job]) -> list[Job]:

@@ -226,7 +226,7 @@ class Portfolio:
         if self.classes and self.source and isinstance(self.source.step, Pooled):
             levels = self.source.step.levels
             steps = {"source": EncodedBags([at for at, count in enumerate(levels) if count])}
-            yield _entry(KERNEL, 0.0, MultiInstanceClassifier(), steps)
+            yield _entry(KERNEL, 0.0, MultiInstanceClassifier(), steps, gamma=[1.0, 3.0])
 
     def _semi_supervised(self) -> Iterator[Entry]:
         if self.unlabelled is not None:

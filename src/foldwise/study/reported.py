@@ -24,7 +24,8 @@ def stated(function: Callable[..., Any], arguments: Mapping[str, Any]) -> dict[s
     return {
         one.name: arguments[one.name]
         for one in parameters
-        if one.name not in ("n_jobs", "progress") and arguments[one.name] not in (one.default, [], {})
+        if one.name not in ("n_jobs", "progress", "executor")
+        and arguments[one.name] not in (one.default, [], {})
     }
 
 

@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
 from foldwise.core.arrays import Array, Floats
-from foldwise.core.fitting import fit_with_unlabelled, takes
-from foldwise.core.threads import thread_count
+from foldwise.core.fitting import takes
+from foldwise.core.threads import each, thread_count
 from foldwise.diagnostics.columns import Columns
 from foldwise.learners.blend import Blend
 from foldwise.selection.blending import Blender, as_asked
 from foldwise.selection.blueprints import Blueprint
+from foldwise.selection.executors import running_on
 from foldwise.selection.held_out import HeldOut, Piece, best_of
 from foldwise.selection.nesting import Nesting, nest
 from foldwise.selection.racing import Group, Race
@@ -100,9 +100,14 @@ class Outcome(NamedTuple):
             )
             blueprints.append(Blueprint({"learn": blend}, blend, ("",), (blend,)))
         best = members[0] if len(members) == 1 else len(blueprints) - 1
-        sample = setting.sample
-        model = fit_with_unlabelled(clone(blueprints[best].estimator), sample.X, sample.y, sample.unlabelled)
-        setting = replace(setting, plan=replace(setting.plan, blueprints=blueprints))
+        with setting.engine() as engine:
+            # Passes over streamed rows are made by one thread at a time.
+            streamed = {number: engine.refit(number) for number in members if number in engine.streamed}
+            fitted = each(
+                lambda number: streamed[number] if number in streamed else engine.refit(number), members
+            )
+        model = fitted[0] if len(members) == 1 else blend.holding(fitted)
+        setting = replace(setting, stream=None, plan=replace(setting.plan, blueprints=blueprints))
         return SweepResult(setting, held, best, model, self.procedure, self.troubles)
 
 
@@ -116,8 +121,11 @@ class Search:
     metric: Metric
     effort: str
     progress: bool | None
+    executor: Any = None
 
-    def run(self, columns: Columns, unlabelled: Floats | None = None, deadline: float = np.inf) -> Outcome:
+    def run(
+        self, columns: Columns, unlabelled: Floats | None = None, deadline: float = np.inf, stream: Any = None
+    ) -> Outcome:
         """`deadline` is by `time.monotonic`. The constant and one more entry run whatever it is."""
         portfolio, scheme, rows = (
             Portfolio(columns, self.y, self.classes, self.metric.name, self.scheme, unlabelled),
@@ -136,11 +144,12 @@ class Search:
         allowance = max(work / (fits if rows > _MOST_DRAWS_TO_NEST or deadline < np.inf else 5), 0.02)
         entries, left_out = portfolio.chosen(allowance)
         setting, groups = self._setting(portfolio, columns, entries, allowance)
-        race = Race(setting, nesting, self.progress)
-        race.run(groups if deadline == np.inf else groups[:2])
-        soon = deadline - (deadline - time.monotonic()) / 6 if deadline < np.inf else deadline
-        for group in groups[2:] if deadline < np.inf else ():
-            race.run([group], soon)
+        race = Race(replace(setting, stream=stream), nesting, self.progress)
+        with running_on(self.executor):
+            race.run(groups if deadline == np.inf else groups[:2])
+            soon = deadline - (deadline - time.monotonic()) / 6 if deadline < np.inf else deadline
+            for group in groups[2:] if deadline < np.inf else ():
+                race.run([group], soon)
         tried = {choice_of(blueprint.params).model for blueprint in setting.plan.blueprints}
         names = dict.fromkeys(choice_of(ParameterGrid(entry.grid)[0]).model for entry in left_out)
         outcome = self._outcome(race, groups, [name for name in names if name not in tried], deadline)
@@ -203,7 +212,7 @@ class Search:
         procedure = held.of_candidate(-1)._replace(handicap=blended.handicap, self_chosen=held.partition == 1)
         if self.scheme.kind == "time" and len(self.scheme) > 1:
             procedure = procedure._replace(weight=held.weight * (held.folds > 0), self_chosen=False)
-        elif not inner:
+        elif not inner and not race.setting.stream:
             procedure = procedure._replace(step=_step(race, smooth, metric, blended.weights, deadline))
         setting = replace(race.setting, metric=metric).with_candidates(
             [blueprints[number] for number in race.finished]

@@ -122,10 +122,25 @@ def read_columnar(path: Path, name: str, kind: str) -> pl.DataFrame:
     scanner = pl.scan_parquet if kind == "Parquet" else pl.scan_ipc
     try:
         scan = scanner(path.resolve(), glob=False, hive_partitioning=False)
-        limits.check_shape(name, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
+        shape = scan.select(pl.len()).collect().item(), len(scan.collect_schema())
+        if kind == "Parquet" and not limits.fits_in_memory(*shape):
+            raise limits.TooLargeError(name)
+        limits.check_shape(name, *shape)
         return scan.collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(f"Cannot read {name} as {kind}: {_first_line(error)}. Export it again.") from error
+
+
+def read_folder(path: Path, name: str) -> pl.DataFrame:
+    """Of Parquet files."""
+    from foldwise.core.parquet import Parquet
+
+    folder = Parquet.at(path)
+    if not limits.fits_in_memory(folder.rows, len(folder.columns)):
+        raise limits.TooLargeError(name)
+    return pl.concat(
+        [pl.DataFrame(batch) for _, batch in folder.batches(folder.columns)], how="vertical_relaxed"
+    )
 
 
 def _first_line(error: BaseException) -> str:

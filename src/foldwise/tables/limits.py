@@ -12,6 +12,27 @@ MAX_WORKBOOK_BYTES = 2 * 2**30
 """Of the XML inside a workbook. calamine itself refuses a sheet that spans over 100,000,000 cells."""
 MAX_LEVELS = 10_000
 """Categories kept for one column. Rarer ones count as unseen."""
+MOST_CELLS_IN_MEMORY, _BYTES_PER_CELL = 2**28, 48
+"""Of Parquet, past which its rows are streamed. So they are if `fit` would need more memory than there is."""
+SAMPLE_ROWS, SAMPLE_CELLS = 500_000, 2**24
+"""The most to hold of streamed rows."""
+
+
+class TooLargeError(InputError):
+    """Parquet that only `fit` and `predict` take, by streaming it."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"{name} is too large for memory. Only fit and predict stream it; here, use a sample."
+        )
+
+
+def fits_in_memory(rows: int, columns: int) -> bool:
+    import psutil
+
+    return rows <= MAX_ROWS and rows * columns <= min(
+        MOST_CELLS_IN_MEMORY, psutil.virtual_memory().total // _BYTES_PER_CELL
+    )
 
 
 def check_limit(name: str, count: int, limit: int, what: str, way_out: str) -> None:

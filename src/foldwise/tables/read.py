@@ -53,6 +53,8 @@ def read_table(source: Any, *, sheet: str | int | None = None, like: Schema | No
 def _read_file(
     path: Path, name: str, sheet: str | int | None, like: Schema | None, notes: list[str]
 ) -> tuple[pl.DataFrame, str]:
+    if path.is_dir() and any(path.rglob("*.parquet")):
+        return from_frame(formats.read_folder(path, name), name, notes), ""
     if path.exists() and not path.is_file():
         raise InputError(f"{name} is a folder or a stream. Give the path of a file.")
     with path.open("rb") as file:

@@ -68,7 +68,7 @@ class Schema:
         self._require(table)
         return [sentence for column in self.inputs if (sentence := column.surprise(table))]
 
-    def labels(self, table: Table) -> Floats:
+    def labels(self, table: Table, unknown_is_missing: bool = False) -> Floats:
         """The target's values or class codes; NaN where it is missing or infinite."""
         if self.classes is None:
             return next(column for column in self.columns if column.role == "target").numbers(table)
@@ -83,7 +83,9 @@ class Schema:
         if len(unknown):
             codes[unknown] = level_codes(as_text(cells[unknown]).str.strip_chars("'\""), names.to_list())
             unknown = np.flatnonzero(codes == -1)
-        if len(unknown):
+        if len(unknown) and unknown_is_missing:
+            codes[unknown] = np.nan
+        elif len(unknown):
             strange = as_text(cells[unknown]).unique(maintain_order=True).to_list()
             raise InputError(
                 f"Column {self.target!r} of {table.name} has labels that the model does not know, first in "

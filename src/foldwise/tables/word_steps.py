@@ -1,6 +1,6 @@
 """Steps for a table that has text. They are fitted inside each fold.
 
-X is sparse: the table's matrix in the first `dense` columns, and then the blocks of `words.hashed`.
+X is sparse: the table's matrix in the first `dense` columns, and then the blocks of `terms.hashed`.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from foldwise.core.learner import require, require_array
 from foldwise.learners.linear.estimators import Ridge
 from foldwise.selection.sweeping import sweep
 from foldwise.tables.encoder import Encoder
-from foldwise.tables.words import BLOCK
+from foldwise.tables.terms import BLOCK
 
 _MOST_TERMS, _MOST_SCORES, _INNER_FOLDS = 100_000, 20, 4
 

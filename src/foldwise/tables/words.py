@@ -1,60 +1,24 @@
-"""Free text as a sparse matrix of which words, pairs of words and runs of letters each cell holds.
+"""The words of free text."""
 
-Columns are hashes, so nothing is learned here: a cell gives the same row alone as in any table.
-"""
-
-from typing import Any
-
-import numpy as np
 import polars as pl
-from scipy import sparse
-from sklearn.feature_extraction.text import HashingVectorizer
-from sklearn.utils import murmurhash3_32
 
-from foldwise.core.arrays import Floats, Matrix
+from foldwise.core.arrays import Floats
 from foldwise.tables.cells import as_text
 
-BLOCK = 2**20
-"""The width of each of a column's parts."""
 TEXT_PARTS = ("words", "letters")
 _WORD = r"\w+(?:'\w+)?|[!?]|\p{Extended_Pictographic}"
 _MOST_WORDS_TO_SPELL = 300_000
-_MIXER = 0x9E3779B1
 
 
-def _words(cells: pl.Series) -> pl.Series:
+def words_of(cells: pl.Series) -> pl.Series:
     text = as_text(cells).fill_null("").str.normalize("NFKC").str.to_lowercase()
     return text.str.replace_all("\u2019", "'").str.extract_all(_WORD)
 
 
 def word_counts(cells: pl.Series) -> Floats:
-    return _words(cells).list.len().cast(pl.Float64).to_numpy()
+    return words_of(cells).list.len().cast(pl.Float64).to_numpy()
 
 
 def parts_for(cells: pl.Series) -> tuple[str, ...]:
     """Runs of letters tie misspelt and inflected words together, which a large corpus does by itself."""
     return TEXT_PARTS if word_counts(cells).sum() <= _MOST_WORDS_TO_SPELL else TEXT_PARTS[:1]
-
-
-def hashed(cells: pl.Series, parts: tuple[str, ...]) -> list[Matrix]:
-    """For each part, (rows, BLOCK) of zeros and ones. Each distinct word is hashed and spelt once."""
-    lists = _words(cells)
-    rows = np.repeat(np.arange(len(lists)), lists.list.len().to_numpy())
-    words = lists.explode().drop_nulls()
-    vocabulary = words.unique(maintain_order=True).to_list()
-    codes = words.cast(pl.Enum(vocabulary)).to_physical().to_numpy()
-    keys = np.array([murmurhash3_32(word, positive=True) for word in vocabulary], np.uint64)[codes]
-    paired = rows[1:] == rows[:-1]
-    pairs = (keys[:-1] * np.uint64(_MIXER) + keys[1:])[paired] >> np.uint64(7)
-    blocks = [_marks(np.r_[rows, rows[1:][paired]], np.r_[keys, pairs] % BLOCK, (len(lists), BLOCK))]
-    if "letters" in parts:
-        speller = HashingVectorizer(
-            analyzer="char_wb", ngram_range=(3, 5), n_features=BLOCK, alternate_sign=False, norm=None
-        )
-        spelt = speller.transform([*vocabulary, ""])
-        blocks.append(sparse.csr_array(_marks(rows, codes, (len(lists), spelt.shape[0])) @ spelt).sign())
-    return blocks
-
-
-def _marks(rows: Any, columns: Any, shape: tuple[int, int]) -> Matrix:
-    return sparse.csr_array((np.ones(len(rows)), (rows, columns.astype(np.intp))), shape=shape).sign()

@@ -1,7 +1,9 @@
 """Writing a table as CSV that is safe to open in a spreadsheet."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import polars as pl
 
@@ -12,30 +14,41 @@ _FORMULA = r"^(?:\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])"
 _HARMLESS = r"^ *(?:[+-]?[\d.,]+(?:[eE][+-]?\d+)?%?|[+-]+) *$"
 
 
-def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Write UTF-8 CSV atomically. Text that a spreadsheet would run gets a leading apostrophe.
+def write_table(frames: pl.DataFrame | Iterator[pl.DataFrame], path: str | os.PathLike[str]) -> None:
+    """Write a frame, or a stream of its parts, atomically as UTF-8 CSV.
 
-    A path that ends in .parquet gets that format, with every cell as it is.
+    Text that a spreadsheet would run gets a leading apostrophe. A path that ends in .parquet gets that
+    format, with every cell as it is.
     """
-    if Path(path).suffix.lower() == ".parquet":
-        with replacing(Path(path)) as draft:
-            frame.write_parquet(draft)
-        return
-    frame = pl.DataFrame(
-        [
-            cells if cells.dtype in (pl.Datetime, pl.Decimal) else plain(cells).alias(cells.name)
-            for cells in frame
-        ]
-    )
-    columns = [
-        (_inert(cells.cast(pl.String)) if cells.dtype in (pl.String, pl.Categorical, pl.Enum) else cells)
+    with replacing(Path(path)) as draft:
+        if Path(path).suffix.lower() != ".parquet":
+            with draft.open("wb") as file:
+                for at, frame in enumerate([frames] if isinstance(frames, pl.DataFrame) else frames):
+                    _write_csv(frame, file, with_header=not at)
+        elif isinstance(frames, pl.DataFrame):
+            frames.write_parquet(draft)
+        else:
+            from foldwise.core.parquet import write_batches
+
+            write_batches((frame.to_arrow() for frame in frames), draft)
+
+
+def _write_csv(frame: pl.DataFrame, file: BinaryIO, with_header: bool) -> None:
+    typed = [
+        cells if cells.dtype in (pl.Datetime, pl.Decimal) else plain(cells).alias(cells.name)
         for cells in frame
     ]
-    # The header is written as a row, because two names may become the same.
-    header = pl.DataFrame({str(place): [name] for place, name in enumerate(_inert(pl.Series(frame.columns)))})
-    with replacing(Path(path)) as draft, draft.open("wb") as file:
-        header.write_csv(file, include_header=False)
-        pl.DataFrame(columns).write_csv(file, include_header=False)
+    columns = [
+        (_inert(cells.cast(pl.String)) if cells.dtype in (pl.String, pl.Categorical, pl.Enum) else cells)
+        for cells in typed
+    ]
+    if with_header:
+        # It is written as a row, because two names may become the same.
+        names = _inert(pl.Series(frame.columns))
+        pl.DataFrame({str(place): [name] for place, name in enumerate(names)}).write_csv(
+            file, include_header=False
+        )
+    pl.DataFrame(columns).write_csv(file, include_header=False)
 
 
 def _inert(text: pl.Series) -> pl.Series:

@@ -1,26 +1,34 @@
 """k-means as a scikit-learn estimator."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.utils import check_array, check_random_state
 
+from foldwise.compiled.moments import Moments
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
 from foldwise.core.errors import InputError, ParameterError
-from foldwise.core.family import Data
+from foldwise.core.family import Data, Path
 from foldwise.core.learner import Learner, require_array, training_weights
 from foldwise.core.rules import Rule
 from foldwise.core.threads import each, slices
-from foldwise.core.unlabelled import EachAlone, Unlabelled
+from foldwise.core.unlabelled import EachAlone, Models, Unlabelled
 from foldwise.core.validation import as_weights, check_finite
-from foldwise.learners.clusters.lloyd import Points
+from foldwise.learners.clusters.lloyd import Points, Run, StreamedPoints
 from foldwise.learners.clusters.panels import Frame, distances, nearest
+from foldwise.learners.iterated import Iterated, Total
 
 
-class _Clusterings(EachAlone):
+class _Clusterings(EachAlone, Iterated):
+    def streamed_path(
+        self, data: Data, rows: Rows, learners: Sequence[Any], total: Total, spreads: Moments
+    ) -> Path:
+        return Models(data, [learner.learned_from_stream(data, rows, total, spreads) for learner in learners])
+
     def training_matrix(self, X: Any) -> Matrix:
         return self.matrix(X, check=False)
 
@@ -42,6 +50,19 @@ def _against(
     return np.hstack(
         [part for parts in each(of_task, slices(len(rows), 16 * size)) for part in parts]
     ), frame.unit**2
+
+
+def _tally(centres: Floats, data: Data, rows: Rows) -> tuple[Array, Floats]:
+    """Each row's cluster, and each cluster's weight and scatter."""
+    (labels, squares), unit = _against(centres, data.X, rows, nearest)
+    labels, shares = labels.astype(np.int32), np.ones(len(rows)) if data.weight is None else data.weight[rows]
+    return labels, np.array(
+        [np.bincount(labels, terms, len(centres)) for terms in (shares, shares * squares * unit)]
+    )
+
+
+def _sizes(centres: Floats, data: Data, rows: Rows) -> Floats:
+    return _tally(centres, data, rows)[1]
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Unlabelled):  # type: ignore[misc]
@@ -100,16 +121,29 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Un
             (points.settle(self._start(points, random), self.max_iter, self.tol) for _ in range(starts)),
             key=lambda run: run.inertia,
         )
-        (labels, squares), unit = _against(best.centres, data.X, rows, nearest)
-        labels, shares = labels.astype(np.int32), np.ones(len(rows)) if weight is None else weight[rows]
-        masses, scatters = (np.bincount(labels, terms, count) for terms in (shares, shares * squares * unit))
+        labels, sizes = _tally(best.centres, data, rows)
+        return self._holding(data, best, sizes, labels_=labels)
+
+    def learned_from_stream(self, data: Data, rows: Rows, total: Total, spreads: Moments) -> Self:
+        """It starts from the sample's own clusters, unless `init` is an array. It has no `labels_`."""
+        points = StreamedPoints(data.X, rows, self.n_clusters, total, spreads)
+        start = (
+            self.learned(data, rows).cluster_centers_
+            if isinstance(self.init, str)
+            else self._start(points, None)
+        )
+        run = points.settle(start, self.max_iter, self.tol)
+        return self._holding(data, run, total(partial(_sizes, run.centres)))
+
+    def _holding(self, data: Data, run: Run, sizes: Floats, **more: Any) -> Self:
+        masses, scatters = sizes
         return self.fitted(
             data,
-            cluster_centers_=best.centres,
-            labels_=labels,
+            cluster_centers_=run.centres,
             inertia_=float(scatters.sum()),
-            n_iter_=best.passes,
+            n_iter_=run.passes,
             cluster_variances_=scatters / np.maximum(masses, 1e-300),
+            **more,
         )
 
     def _start(self, points: Points, random: Any) -> Floats:

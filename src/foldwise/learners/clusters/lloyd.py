@@ -3,14 +3,17 @@
 A pass costs rows x centres x columns, and only rows that move change the sums.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from foldwise.compiled.jit import kernel
-from foldwise.compiled.moments import checked, column_moments
+from foldwise.compiled.moments import Moments, checked, column_moments
 from foldwise.compiled.tiles import TILE
 from foldwise.core.arrays import Array, Floats, Rows, read_only
+from foldwise.core.family import Data
 from foldwise.core.threads import checkpoint, each, slices
 from foldwise.learners.clusters.panels import Frame, distances, nearest
 
@@ -62,12 +65,14 @@ class Points:
             chosen.append(drawn[best])
         return np.asarray(self.X[self.rows[chosen]], np.float64)
 
-    def settle(self, centres: Floats, most_passes: int, tol: float) -> Run:
-        """Until no row moves, or the centres move by under `tol` times a column's mean variance."""
+    def assigner(self) -> Callable[[Floats], tuple[Floats, Array]]:
+        """From centres to the sums of their nearest rows, and each row's squared distance in the frame's
+        unit.
+        """
         labels, frame = np.full(len(self.rows), -1, np.int32), self.frame
-        sums, passes, moved = np.zeros((self.count, self.X.shape[1] + 2)), 0, np.inf
+        sums = np.zeros((self.count, self.X.shape[1] + 2))
 
-        def assign(at: int) -> tuple[Floats, Array]:
+        def of_part(laid_out: Array, at: int) -> tuple[Floats, Array]:
             part, change, (found, squares) = (
                 self.parts[at],
                 np.zeros_like(sums),
@@ -84,23 +89,54 @@ class Points:
             )
             return change, squares[: part.stop - part.start]
 
+        def assign(centres: Floats) -> tuple[Floats, Array]:
+            changes, squares = zip(
+                *each(partial(of_part, frame.centres(centres)), range(len(self.parts))), strict=True
+            )
+            np.add(sums, sum(changes), out=sums)
+            return sums, np.concatenate(squares)
+
+        return assign
+
+    def settle(self, centres: Floats, most_passes: int, tol: float) -> Run:
+        """Until no row moves, or the centres move by under `tol` times a column's mean variance."""
+        assign, frame, passes, moved = self.assigner(), self.frame, 0, np.inf
         while passes < most_passes and moved > tol * self.variance / self.X.shape[1]:
             checkpoint()
-            laid_out, passes = frame.centres(centres), passes + 1
-            changes, squares = zip(*each(assign, range(len(self.parts))), strict=True)
-            sums += sum(changes)
+            (sums, squares), passes = assign(centres), passes + 1
             filled, before = sums[:, -1] > 0, centres
             centres = frame.origin + sums[:, :-2] / np.where(filled, sums[:, -2], 1)[:, None]
             if not filled.all():
-                farthest = np.argsort(-np.concatenate(squares), kind="stable")[: np.sum(~filled)]
+                farthest = np.argsort(-squares, kind="stable")[: np.sum(~filled)]
                 centres[~filled] = self.X[self.rows[farthest]]
             moved = float(np.sum((centres - before) ** 2))
-        tightness = float(np.concatenate(squares) @ self.weight) / self.mass
+        tightness = float(squares @ self.weight) / self.mass
         if frame.dtype is np.float32 and tightness < _FINEST_IN_SINGLES:
             finer = Points(self.X, self.rows, self.given_weight, self.count, np.float64)
             self.frame, self.panels = finer.frame, finer.panels
             return self.settle(centres, most_passes, tol * max(tightness, 1e-9))
         return Run(centres, tightness * self.mass * frame.unit**2, passes)
+
+
+class StreamedPoints(Points):
+    """A sample, whose centres follow all the rows. `total` sums a function over those."""
+
+    def __init__(
+        self, X: Array, rows: Rows, count: int, total: Callable[[Any], Any], spreads: Moments
+    ) -> None:
+        super().__init__(X, rows, None, count, np.float64)
+        self.total, self.variance = total, float(spreads.scatter.sum() / spreads.weight)
+
+    def assigner(self) -> Callable[[Floats], tuple[Floats, Array]]:
+        own = super().assigner()
+        return lambda centres: (self.total(partial(_sums, self.frame.origin, centres)), own(centres)[1])
+
+
+def _sums(origin: Floats, centres: Floats, data: Data, rows: Rows) -> Floats:
+    points = Points(data.X, rows, None, len(centres), np.float64)
+    sums = points.assigner()(centres)[0]
+    sums[:, :-2] += sums[:, -2:-1] * (points.frame.origin - origin)
+    return sums
 
 
 @kernel

@@ -15,6 +15,7 @@ from foldwise.core.arrays import Floats, Matrix
 from foldwise.core.errors import ParameterError
 from foldwise.core.family import Blocks, Candidate, Data, Family, Path
 from foldwise.core.rules import Rule
+from foldwise.core.streams import Stream
 from foldwise.core.threads import each
 from foldwise.core.unlabelled import Models, without_target
 from foldwise.learners.components import spectrum
@@ -41,11 +42,16 @@ class _Components(Family[_Shared]):
     def prepare(self, data: Data, blocks: Blocks, candidates: Sequence[Candidate]) -> _Shared:
         if len(blocks.rows) * data.X.shape[1] > len(data.X):
             return _Shared(data, blocks, [])
-        return _Shared(
-            data,
-            blocks,
-            each(lambda rows: checked(moments_of(data.X, NO_TARGET, None, rows), data.X), blocks.rows),
-        )
+        return _Shared(data, blocks, self.summarize(data, blocks, candidates))
+
+    def streams(self, learner: Any) -> bool:
+        return True
+
+    def summarize(self, data: Data, blocks: Blocks, candidates: Sequence[Candidate]) -> list[Moments]:
+        return each(lambda rows: checked(moments_of(data.X, NO_TARGET, None, rows), data.X), blocks.rows)
+
+    def prepare_streamed(self, stream: Stream, candidates: Sequence[Candidate]) -> _Shared:
+        return _Shared(stream.data, stream.blocks, list(stream.summaries))
 
     def solve(self, shared: _Shared, training: Sequence[int], candidates: Sequence[Candidate]) -> Path:
         data, rows = shared.data, shared.blocks.join(training)

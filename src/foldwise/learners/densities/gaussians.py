@@ -1,13 +1,13 @@
 """A weighted set of normal laws, and the sums that one step of EM needs."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from foldwise.compiled.moments import weighted_products
 from foldwise.core.arrays import Floats
+from foldwise.core.cached import cached_property
 from foldwise.core.errors import InputError
 from foldwise.learners.densities.gaps import fill_gaps
 

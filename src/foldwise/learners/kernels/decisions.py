@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from foldwise.compiled.moments import affine
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
+from foldwise.core.cached import cached_property
 from foldwise.core.errors import InputError
 from foldwise.core.family import Response
 from foldwise.core.threads import slices

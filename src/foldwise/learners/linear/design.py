@@ -5,9 +5,8 @@ is never applied to the rows: it is a change of units that each training set's m
 """
 
 import copy
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 from foldwise.compiled.moments import NO_TARGET, Moments, checked, column_moments, merge, moments_of
 from foldwise.core.arrays import Floats, Rows
+from foldwise.core.cached import cached_property
 from foldwise.core.errors import InputError
 from foldwise.core.family import Blocks, Candidate, Data, Family
 from foldwise.core.threads import Once, each
@@ -29,18 +29,25 @@ def _step(steps: Sequence[Any], kind: type) -> Any:
     return next((step for step in steps if type(step) is kind), None)
 
 
+def expanded(terms: Any, X: Any) -> Any:
+    return X if terms is None else as_matrix(terms.transform(X), keep_sparse=True)
+
+
 class Design:
     """What every linear family shares across training sets and candidates."""
 
+    holds_rows = True
+    """If not, `data` is only a sample, and what must see every row goes through `total`."""
+
     def __init__(self, data: Data, blocks: Blocks, candidates: Sequence[Candidate]) -> None:
-        self.given, self.blocks = data, blocks
+        self.given, self.blocks, self.sizes = data, blocks, list(map(len, blocks.rows))
         self.scaler = _step(candidates[0].absorbed, StandardScaler)
         self.terms = None
         if _step(candidates[0].absorbed, PolynomialFeatures) is not None:
             highest = max((candidate.absorbed[0] for candidate in candidates), key=lambda terms: terms.degree)
             self.terms = clone(highest).set_output(transform="default").fit(data.X[:1])
             self.degrees = self.terms.powers_.sum(axis=1)
-            data = replace(data, X=self.expand(data.X), names=None)
+            data = replace(data, X=expanded(self.terms, data.X), names=None)
         if self.scaler is not None and self.scaler.with_mean and sparse.issparse(data.X):
             raise InputError("Cannot center sparse matrices: pass `with_mean=False` to StandardScaler.")
         self.data = data if self.scaler is None else replace(data, names=None)
@@ -49,8 +56,21 @@ class Design:
         self._spreads: dict[bool, Once[list[Moments]]] = {False: Once(), True: Once()}
         self.widths = sorted({self.width(candidate) for candidate in candidates})
 
-    def expand(self, X: Any) -> Any:
-        return X if self.terms is None else as_matrix(self.terms.transform(X), keep_sparse=True)
+    def total(self, training: "TrainingSet", function: Callable[["TrainingSet"], Any]) -> Any:
+        """A function whose results add up over parts of a training set, of all of it."""
+        return function(training)
+
+    def class_sizes(self, training: "TrainingSet") -> Floats:
+        """Each class's weight."""
+        rows, weight = training.rows, self.data.weight
+        sizes = np.bincount(self.data.y[rows], None if weight is None else weight[rows], self.data.n_classes)
+        return np.asarray(sizes, float)
+
+    def target_scatter(self, training: "TrainingSet") -> Floats:
+        return column_moments(self.Y, self.data.weight, training.rows).scatter
+
+    def moments_of_rows(self, rows: Rows, width: int) -> Moments:
+        return self._checked(moments_of(self.columns(width), self.Y, self.data.weight, rows))
 
     def width(self, candidate: Candidate) -> int:
         """How many of the first columns a candidate uses."""
@@ -81,8 +101,7 @@ class Design:
         """Of the first `width` columns and then the targets."""
         parts = self.block_moments(width)
         if parts is None:
-            rows = self.blocks.join(training)
-            return self._checked(moments_of(self.columns(width), self.Y, self.data.weight, rows))
+            return self.moments_of_rows(self.blocks.join(training), width)
         whole = merge([parts[block] for block in training])
         widest = len(whole.mean) - self.Y.shape[1]
         if width == widest:
@@ -123,7 +142,7 @@ class TrainingSet:
     @property
     def count(self) -> int:
         if self.design.data.weight is None:
-            return sum(len(self.design.blocks.rows[block]) for block in self.blocks)
+            return sum(self.design.sizes[block] for block in self.blocks)
         return len(self.rows)
 
     @cached_property

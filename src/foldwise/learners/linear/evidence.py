@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldwise.compiled.moments import column_moments
 from foldwise.core.arrays import Floats
 from foldwise.core.family import Candidate
-from foldwise.learners.linear.design import Design, LinearFamily, TrainingSet
+from foldwise.learners.linear.design import Design, TrainingSet
 from foldwise.learners.linear.path import LinearPath
 from foldwise.learners.linear.problems import Tall, Wide
+from foldwise.learners.linear.streamed import StreamingLinearFamily
 
 
 class _Spectrum(NamedTuple):
@@ -92,8 +92,7 @@ class EvidencePath(LinearPath):
     def __init__(self, training: TrainingSet, candidates: Sequence[Candidate]) -> None:
         super().__init__(training, candidates, 1)
         self.beliefs: dict[int, tuple[_Spectrum, _Belief]] = {}
-        scatter = column_moments(training.design.Y, self.data.weight, training.rows).scatter
-        variance = float(scatter[0] / training.mass + np.finfo(float).eps)
+        variance = float(training.design.target_scatter(training)[0] / training.mass + np.finfo(float).eps)
         for width, members in self.by_width():
             problem = (Tall if width < training.count else Wide)(training, width, candidates[0].learner)
             spectrum, self.origin[:width], self.levels[members] = (
@@ -131,7 +130,7 @@ class EvidencePath(LinearPath):
         )
 
 
-class Evidence(LinearFamily):
+class Evidence(StreamingLinearFamily):
     shares = "one pass for the moments of all folds; one eigendecomposition for every prior"
     path_parameters = frozenset({"alpha_1", "alpha_2", "lambda_1", "lambda_2", "alpha_init", "lambda_init"})
     takes_sparse = False

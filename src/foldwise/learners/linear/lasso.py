@@ -9,9 +9,10 @@ import numpy as np
 from foldwise.core.arrays import Floats, Rows
 from foldwise.core.errors import InputError
 from foldwise.core.family import Blocks, Candidate, Data
-from foldwise.learners.linear.design import Design, LinearFamily, TrainingSet
+from foldwise.learners.linear.design import Design, TrainingSet
 from foldwise.learners.linear.path import LinearPath
 from foldwise.learners.linear.problems import Iterative, Problem, Tall, Wide, form_for
+from foldwise.learners.linear.streamed import StreamingLinearFamily
 from foldwise.solvers.descent import Descent, Outcome
 from foldwise.solvers.working_sets import Columns, WorkingSets
 
@@ -21,7 +22,8 @@ Solver = Callable[[Floats, Floats, Floats, float, int], Outcome]
 def _form(training: TrainingSet, width: int, candidates: Sequence[Candidate]) -> type[Problem]:
     """All the columns' moments pay only if there are few columns, or many candidates to share them."""
     form = form_for(training, width, candidates[0].learner)
-    return Wide if form is Tall and width > min(800 + 200 * len(candidates), 4000) else form
+    is_wide = width > min(800 + 200 * len(candidates), 4000) and training.design.holds_rows
+    return Wide if form is Tall and is_wide else form
 
 
 def used_by(problem: Problem) -> Rows:
@@ -101,7 +103,7 @@ class LassoPath(LinearPath):
         )
 
 
-class Lassos(LinearFamily):
+class Lassos(StreamingLinearFamily):
     shares = "one pass for the moments of all folds; each alpha starts from the last one's solution"
     path_parameters = frozenset({"alpha", "l1_ratio"})
     takes_several_targets = True

@@ -9,10 +9,11 @@ from scipy import sparse
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import ParameterError
 from foldwise.core.family import Blocks, Candidate, Data, Response
-from foldwise.learners.linear.design import Design, LinearFamily, TrainingSet
+from foldwise.learners.linear.design import Design, TrainingSet
 from foldwise.learners.linear.lasso import solvers_for, used_by
 from foldwise.learners.linear.path import LinearPath
 from foldwise.learners.linear.problems import Problem, Tall, Wide, form_for
+from foldwise.learners.linear.streamed import StreamingLinearFamily
 from foldwise.learners.linear.uncertainty import leverages, standard_errors
 
 
@@ -114,7 +115,7 @@ def _rank_attributes(problem: Problem) -> dict[str, Any]:
     return {"singular_": singular, "rank_": rank}
 
 
-class LeastSquares(LinearFamily):
+class LeastSquares(StreamingLinearFamily):
     shares = "one pass for the moments of all folds and degrees; one factorization for all alphas"
     path_parameters = frozenset({"alpha"})
     takes_several_targets = True

@@ -1,20 +1,25 @@
 """The family of logistic regression: C is its path, and all candidates share each pass over the rows."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.family import Candidate, Response, widened
-from foldwise.core.learner import classes_to_learn, training_weights
+from foldwise.core.learner import class_weights, classes_to_learn
 from foldwise.core.threads import slices
-from foldwise.learners.linear.design import Design, LinearFamily, TrainingSet
+from foldwise.core.validation import check_some_weight
+from foldwise.learners.linear.design import Design, TrainingSet
 from foldwise.learners.linear.path import LinearPath
-from foldwise.losses.likelihoods import log_loss_of
+from foldwise.learners.linear.streamed import StreamingLinearFamily
+from foldwise.losses.likelihoods import LogLoss, log_loss_of
 from foldwise.solvers import newton
 from foldwise.solvers.linear_objective import LinearObjective, linear_objective
 from foldwise.solvers.proximal import ProximalNewton
+from foldwise.solvers.streamed_objective import StreamedObjective
 
 _SEPARABLE = "found the classes separable, so no optimum exists and some coefficients are arbitrary; set C"
 _UNCONVERGED = "did not converge; raise max_iter or lower C"
@@ -22,10 +27,19 @@ _MOST_FOR_ERRORS = 2000
 
 
 class _Fit:
-    """The candidates that use the first `width` columns. Each minimizes sum w loss + penalty / C."""
+    """The candidates that use the first `width` columns. Each minimizes sum w loss + penalty / C.
 
-    def __init__(self, objective: LinearObjective, scale: Floats, learners: dict[int, Any]) -> None:
-        self.objective, self.learners, loss = objective, learners, objective.loss
+    `whole` is `objective` itself, unless that is of a sample of streamed rows.
+    """
+
+    def __init__(
+        self,
+        objective: LinearObjective,
+        whole: LinearObjective | StreamedObjective,
+        scale: Floats,
+        learners: dict[int, Any],
+    ) -> None:
+        self.objective, self.whole, self.learners, loss = objective, whole, learners, objective.loss
         self.units = np.tile(np.append(scale, [0.0] * objective.intercept), loss.outputs)
         self.points: dict[int, Floats] = {}
         self.rounds: dict[int, int] = {}
@@ -68,7 +82,9 @@ class _Fit:
             l2 = np.array([self.l2(at) for at in group])
             floor = 0.0 if l2.any() else 1e-3 * objective.weight[objective.weight > 0].min()
             starts = np.tile(start, (len(group), 1))
-            found = newton.minimize(objective, starts, l2, learner.tol, learner.max_iter, curvature, floor)
+            if self.whole is not objective and l2.any():
+                starts, curvature = newton.minimize(objective, starts, l2, 1e-2, 20, curvature).points, None
+            found = newton.minimize(self.whole, starts, l2, learner.tol, learner.max_iter, curvature, floor)
             for at, point, rounds, converged in zip(group, *found, strict=True):
                 self._record(at, point, rounds, converged)
                 if floor and self._is_separable(point, floor):
@@ -83,10 +99,10 @@ class _Fit:
 
         Along a separating direction it stays about one in log odds.
         """
-        [value], [gradient] = self.objective.evaluate(point[None])
+        [value], [gradient] = self.whole.evaluate(point[None])
         if value <= floor or self.objective.size > _MOST_FOR_ERRORS:
             return bool(value <= floor)
-        move = newton.inverse_of(self.objective.hessian(point[None])[None], 0 * point[None])[0, 0] @ gradient
+        move = newton.inverse_of(self.whole.hessian(point[None])[None], 0 * point[None])[0, 0] @ gradient
         scores = self.objective.scores(move)[0]
         shifts = np.abs(scores[0]) if len(scores) == 1 else np.ptp(scores, axis=0)
         return bool(gradient @ move < 1e-4 * value and shifts.max() > 0.5)
@@ -99,7 +115,7 @@ class _Fit:
         )
         if learner.l1_share or self.troubles[at] or objective.size > _MOST_FOR_ERRORS or not affordable:
             return np.full((outputs, len(objective.origin) + 1), np.nan)
-        [hessian], l2 = objective.hessian(self.points[at][None]), self.l2(at)
+        [hessian], l2 = self.whole.hessian(self.points[at][None]), self.l2(at)
         to_learners_units = np.diag(np.append(scale, 1.0))
         to_learners_units[-1, :-1] = zero
         # Adding one number to every class's score changes nothing, so coefficients are measured from
@@ -117,23 +133,61 @@ class _Fit:
         return np.asarray(np.sqrt(np.maximum(variances, 0)).reshape(outputs, -1))
 
 
+class _Objectives(NamedTuple):
+    """Makes the objective of any rows. It holds none, so it can travel to where they are."""
+
+    loss: LogLoss
+    codes: Floats
+    of_class: Floats
+    """Each class's code and weight."""
+    means: Floats
+    intercept: bool
+
+    def of(self, training: TrainingSet) -> LinearObjective:
+        data, rows = training.design.data, training.rows
+        weight = self.of_class[data.y[rows]] * (1.0 if data.weight is None else data.weight[rows])
+        rows, weight, X = rows[weight > 0], weight[weight > 0], training.design.columns(len(self.means))
+        return linear_objective(
+            self.loss, X, rows, self.codes[data.y[rows]], weight, self.means, self.intercept
+        )
+
+    def call(self, function: Callable[[LinearObjective], Any], training: TrainingSet) -> Any:
+        return (
+            function(self.of(training))
+            if self.of_class[training.design.data.y[training.rows]].any()
+            else None
+        )
+
+    def streamed(self, training: TrainingSet, sizes: Floats, scatter: Floats) -> StreamedObjective:
+        design = training.design
+        sampled = np.bincount(design.data.y[training.rows], minlength=len(sizes)).clip(1)
+        held = self._replace(of_class=self.of_class * sizes / sampled).of(training)
+        return StreamedObjective(
+            held, lambda function: design.total(training, partial(self.call, function)), scatter
+        )
+
+
 class LogisticPath(LinearPath):
+    to_predict = (*LinearPath.to_predict, "present", "loss")
+
     def __init__(self, training: TrainingSet, candidates: Sequence[Candidate]) -> None:
-        design, learner, rows = training.design, candidates[0].learner, training.rows
-        means = design.spreads(training.blocks, weighted=True).mean
-        weights = training_weights(design.data, rows, learner.class_weight)
-        rows = rows if weights is None else rows[weights[rows] > 0]
-        self.present = classes_to_learn(design.data, rows)
+        design, learner = training.design, candidates[0].learner
+        _, means, scatter = design.spreads(training.blocks, weighted=True)
+        sizes, every = design.class_sizes(training), np.arange(design.data.n_classes)
+        one_of_each = replace(design.data, y=every, weight=sizes)
+        of_class = class_weights(one_of_each, every, learner.class_weight)
+        check_some_weight(float(sizes @ of_class))
+        self.present = classes_to_learn(one_of_each, np.flatnonzero(sizes * of_class))
         self.loss = log_loss_of(len(self.present))
         super().__init__(training, candidates, self.loss.outputs)
-        codes = np.zeros(design.data.n_classes)
-        codes[self.present] = np.arange(len(self.present))
-        y, weight = codes[design.data.y[rows]], np.ones(len(rows)) if weights is None else weights[rows]
+        codes, intercept = np.searchsorted(self.present, every).astype(float), bool(learner.fit_intercept)
         self.fits: dict[int, _Fit] = {}
         for width, members in self.by_width():
-            X, intercept = design.columns(width), bool(learner.fit_intercept)
-            objective = linear_objective(self.loss, X, rows, y, weight, means[:width], intercept)
-            fit = _Fit(objective, training.scale[:width], {at: candidates[at].learner for at in members})
+            objectives = _Objectives(self.loss, codes, of_class, means[:width], intercept)
+            whole = None if design.holds_rows else objectives.streamed(training, sizes, scatter[:width])
+            objective = whole.held if whole else objectives.of(training)
+            learners = {at: candidates[at].learner for at in members}
+            fit = _Fit(objective, whole or objective, training.scale[:width], learners)
             self.origin[:width] = objective.origin
             for at in members:
                 self.fits[at], point = fit, fit.points[at].reshape(self.loss.outputs, -1)
@@ -171,9 +225,12 @@ class LogisticPath(LinearPath):
         )
 
 
-class Logistics(LinearFamily):
+class Logistics(StreamingLinearFamily):
     shares = "each pass over the rows, and a first Hessian, for every C"
     path_parameters = frozenset({"C", "l1_ratio", "penalty"})
+
+    def streams(self, learner: Any) -> bool:
+        return not learner.l1_share
 
     def solve(self, shared: Design, training: Sequence[int], candidates: Sequence[Candidate]) -> LogisticPath:
         return LogisticPath(TrainingSet(shared, training), candidates)

@@ -1,22 +1,24 @@
 """The fitted coefficients of many linear candidates, which predict together in one matrix product."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from foldwise.compiled.moments import affine
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
 from foldwise.core.family import Candidate, Path, Response
-from foldwise.learners.linear.design import TrainingSet
+from foldwise.learners.linear.design import TrainingSet, expanded
 
 
 class LinearPath(Path):
     """Output j of candidate i is levels[i, j] + slopes[i, j] . (x - origin), in the data's own units."""
 
+    to_predict: ClassVar[tuple[str, ...]] = ("terms", "origin", "slopes", "levels")
+
     def __init__(self, training: TrainingSet, candidates: Sequence[Candidate], outputs: int) -> None:
         self.training, self.candidates = training, candidates
-        self.data = training.design.data
+        self.data, self.terms = training.design.data, training.design.terms
         width = self.data.X.shape[1]
         self.origin = np.zeros(width)
         self.slopes = np.zeros((len(candidates), outputs, width))
@@ -30,7 +32,7 @@ class LinearPath(Path):
         return sorted(members.items())
 
     def predict(self, X: Matrix, response: Response) -> Array:
-        return self.respond(self.scores(self.training.design.expand(X), None), response)
+        return self.respond(self.scores(expanded(self.terms, X), None), response)
 
     def predict_rows(self, rows: Rows, response: Response) -> Array:
         return self.respond(self.scores(self.data.X, rows), response)

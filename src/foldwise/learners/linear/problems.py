@@ -5,17 +5,18 @@ dual, and large sparse data conjugate gradients.
 """
 
 from abc import ABC, abstractmethod
-from functools import cached_property
-from typing import Any
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from foldwise.compiled.moments import NO_TARGET, NO_WEIGHT, affine, pack_rows
 from foldwise.core.arrays import Array, Floats, Rows
+from foldwise.core.cached import cached_property
 from foldwise.core.threads import checkpoint, each, slices
 from foldwise.core.validation import densify
-from foldwise.learners.linear.design import TrainingSet
+from foldwise.learners.linear.design import Design, TrainingSet
 from foldwise.learners.linear.factorizations import Solutions, by_singular_values, row_space, solve_symmetric
 
 _WIDEST_DIRECT_SPARSE = 300
@@ -50,23 +51,59 @@ class Problem(ABC):
         self.y_mean = np.average(design.Y[rows], axis=0, weights=None if weight is None else weight[rows])
         return scatter[: self.width]
 
-    def centred(self, rows: Rows) -> Floats:
+    @property
+    def centring(self) -> "Centring":
+        return Centring(self.x_mean, self.y_mean, self.scale)
+
+
+class _Triangle(NamedTuple):
+    R: Floats
+
+    def joined(self, other: "_Triangle") -> "_Triangle":
+        return _Triangle(np.asarray(np.linalg.qr(np.vstack([self.R, other.R]), mode="r")))
+
+
+class Centring(NamedTuple):
+    """What is done to a problem's rows. It holds none, so it can travel to where they are."""
+
+    x_mean: Floats
+    y_mean: Floats
+    scale: Floats
+
+    def centred(self, design: Design, rows: Rows) -> Floats:
         """sqrt(w) [z - mean, y - mean] for some rows, dense."""
-        X, Y, weight = self.design.columns(self.width), self.design.Y, self.design.data.weight
-        packed = np.empty((len(rows), self.width + Y.shape[1]))
+        width = len(self.scale)
+        X, Y, weight = design.columns(width), design.Y, design.data.weight
+        packed = np.empty((len(rows), width + Y.shape[1]))
         if sparse.issparse(X):
-            packed[:, : self.width] = densify(X[rows]) - self.x_mean
+            packed[:, :width] = densify(X[rows]) - self.x_mean
         else:
             each(
                 lambda part: pack_rows(X, NO_TARGET, NO_WEIGHT, rows[part], self.x_mean, packed[part]),
-                slices(len(rows), 2**19 // self.width),
+                slices(len(rows), 2**19 // width),
             )
-        packed[:, self.width :] = Y[rows] - self.y_mean
-        if self.design.scaler is not None:
-            packed[:, : self.width] /= self.scale
+        packed[:, width:] = Y[rows] - self.y_mean
+        if design.scaler is not None:
+            packed[:, :width] /= self.scale
         if weight is not None:
             packed *= np.sqrt(weight[rows, None])
         return packed
+
+    def triangle(self, training: TrainingSet) -> _Triangle:
+        """R of the centred rows, from the triangles of chunks that fit in the cache."""
+        rows, width = training.rows, len(self.scale)
+
+        def of_part(part: slice) -> _Triangle:
+            return _Triangle(np.asarray(np.linalg.qr(self.centred(training.design, rows[part]), mode="r")))
+
+        return reduce(_Triangle.joined, each(of_part, slices(len(rows), max(2**16 // width, 8 * width))))
+
+    def residual_sums(self, coefficients: Floats, training: TrainingSet) -> Floats:
+        design, rows, weight = training.design, training.rows, training.design.data.weight
+        slopes = coefficients.T / self.scale
+        fitted = affine(design.columns(len(self.scale)), rows, self.x_mean, slopes, self.y_mean)
+        squares: Floats = (design.Y[rows].T - fitted) ** 2
+        return squares @ (np.ones(len(rows)) if weight is None else weight[rows])
 
 
 class Tall(Problem):
@@ -105,13 +142,8 @@ class Tall(Problem):
 
     @cached_property
     def triangle(self) -> tuple[Floats, Floats]:
-        """R and Q^T y of the centred rows, from the triangles of chunks that fit in the cache."""
-        rows = self.training.rows
-        parts = slices(len(rows), max(2**16 // self.width, 8 * self.width))
-        triangles = each(lambda part: np.asarray(np.linalg.qr(self.centred(rows[part]), mode="r")), parts)
-        triangle = (
-            np.asarray(np.linalg.qr(np.vstack(triangles), mode="r")) if len(parts) > 1 else triangles[0]
-        )
+        """R and Q^T y of the centred rows."""
+        [triangle] = self.design.total(self.training, self.centring.triangle)
         return triangle[:, self.varying], triangle[:, self.width :]
 
     @property
@@ -127,12 +159,9 @@ class Tall(Problem):
         sums: Floats = self.y_scatter - 2 * np.einsum("pt,pt->t", b, self.cross) + explained
         if (sums > 1e-5 * (self.y_scatter + self.gram.diagonal() @ b**2)).all():
             return sums
-        rows, weight = self.training.rows, self.design.data.weight
-        fitted = affine(
-            self.design.columns(self.width), rows, self.x_mean, coefficients.T / self.scale, self.y_mean
+        return np.asarray(
+            self.design.total(self.training, partial(self.centring.residual_sums, coefficients))
         )
-        squares: Floats = (self.design.Y[rows].T - fitted) ** 2
-        return squares @ (np.ones(len(rows)) if weight is None else weight[rows])
 
 
 class Wide(Problem):
@@ -141,7 +170,7 @@ class Wide(Problem):
     def __init__(self, training: TrainingSet, width: int, learner: Any) -> None:
         super().__init__(training, width, learner)
         self._centre_by_columns()
-        centred = self.centred(training.rows)
+        centred = self.centring.centred(self.design, training.rows)
         self.Z, self.Y = centred[:, :width], centred[:, width:]
 
     @cached_property
@@ -237,6 +266,8 @@ class Iterative(Problem):
 
 def form_for(training: TrainingSet, width: int, learner: Any) -> type[Problem]:
     """The form that suits a training set."""
+    if not training.design.holds_rows:
+        return Tall
     solver, X = getattr(learner, "solver", "auto"), training.design.data.X
     large = width > _WIDEST_DIRECT_SPARSE and training.count * width > _SMALL_SPARSE_CELLS
     if solver == "sparse_cg" or (solver == "auto" and sparse.issparse(X) and large):

@@ -42,7 +42,7 @@ def leverages(problem: Tall, count: int) -> Floats:
     result = np.tile(weight * problem.learner.fit_intercept / problem.weight, (count, 1))
 
     def fill(part: slice) -> None:
-        Z = problem.centred(np.arange(part.start, part.stop))[:, problem.varying]
+        Z = problem.centring.centred(problem.design, np.arange(part.start, part.stop))[:, problem.varying]
         for found in problem.solutions:
             result[found.which, part] += found.gains @ ((Z @ found.basis) ** 2).T
 

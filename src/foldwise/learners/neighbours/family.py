@@ -1,13 +1,13 @@
 """The family of nearest neighbours: one search serves every k and weighting."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from foldwise.compiled.jit import kernel
 from foldwise.core.arrays import Array, Matrix, Rows
+from foldwise.core.cached import cached_property
 from foldwise.core.family import Blocks, Candidate, Data, Family, Path, Response
 from foldwise.core.learner import classes_in
 from foldwise.core.threads import Once, slices

@@ -8,25 +8,19 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_random_state
 
+from foldwise.compiled.moments import Moments
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
+from foldwise.core.cached import cached_property
 from foldwise.core.errors import InputError
-from foldwise.core.family import Data, OnRows, Path, Response, widened
+from foldwise.core.family import Data, Path, Response, widened
 from foldwise.core.learner import classes_to_learn, set_aside, training_weights
 from foldwise.core.validation import densify
+from foldwise.learners.iterated import Iterated, Total
 from foldwise.learners.recipe.history import History
-from foldwise.learners.recipe.problem import Examples, Problem, recalled, stored
+from foldwise.learners.recipe.problem import Examples, Problem, recalled, stored, targets_for
 from foldwise.learners.recipe.scores import scores_of
-from foldwise.losses.likelihoods import Softmax
-from foldwise.losses.loss import Loss
+from foldwise.learners.recipe.streamed import StreamedProblem
 from foldwise.losses.responses import respond
-
-
-def _targets(data: Data, present: Rows, loss: Loss) -> Floats:
-    if data.classes is None:
-        return np.array(data.y.reshape(len(data.y), -1).T, order="C")
-    if isinstance(loss, Softmax):
-        return np.searchsorted(present, data.y)[None].astype(np.float64)
-    return np.asarray(data.y == present[-loss.outputs :, None], np.float64)
 
 
 def _restarted(earlier: Any, data: Data) -> Any:
@@ -43,8 +37,20 @@ def _restarted(earlier: Any, data: Data) -> Any:
 
 
 class RecipePath(Path):
-    def __init__(self, data: Data, rows: Rows, learners: Sequence[Any], piece_of: Any = None) -> None:
-        """As a `piece_of` an estimator's stream, it is one more epoch on top of that."""
+    to_predict = ("present", "recipe", "_layers", "_passes")
+
+    def __init__(
+        self,
+        data: Data,
+        rows: Rows,
+        learners: Sequence[Any],
+        piece_of: Any = None,
+        streamed: tuple[Total, float] | None = None,
+    ) -> None:
+        """As a `piece_of` an estimator's stream, it is one more epoch on top of that.
+
+        `streamed` gives the passes over the rows that these are a sample of, and their number.
+        """
         self.data, self.learners, learner = data, learners, learners[0]
         self.earlier = earlier = piece_of or _restarted(learner.earlier, data)
         memory = recalled(earlier)
@@ -55,13 +61,18 @@ class RecipePath(Path):
             self.present = classes_to_learn(data, rows)
         recipe = learner.recipe(len(self.present) or data.y[0].size)
         random = check_random_state(memory.seed if memory else learner.random_state)
-        y, validate = _targets(data, self.present, recipe.loss), None
+        y, validate = targets_for(data, self.present, recipe.loss), None
         recipe.loss.check_targets(y[:, rows])
         if learner.early_stopping:
             chooser = check_random_state(learner.random_state) if memory else random
             rows, held = set_aside(data, rows, learner.validation_fraction, chooser)
             validate = partial(self._merit, Examples(data.X[held], y[:, held], weight, held))
-        self.problem = Problem(recipe, Examples(data.X, y, weight, rows), random, earlier)
+        examples, self.recipe = Examples(data.X, y, weight, rows), recipe
+        self.problem = (
+            StreamedProblem(*streamed, self.present, recipe, examples, random)
+            if streamed
+            else Problem(recipe, examples, random, earlier)
+        )
         wanted = {one.max_iter for one in learners} if piece_of is None else {1}
         self.history = History(wanted, learner.tol, learner.n_iter_no_change, validate)
         if getattr(learner, "verbose", False):
@@ -69,24 +80,29 @@ class RecipePath(Path):
         if earlier is not None:
             self.history.start = max(self.problem.glance(), 1.0)
         with np.errstate(over="ignore", invalid="ignore"):
-            recipe.optimizer.minimize(self.problem, self.history)
+            self.problem.recipe.optimizer.minimize(self.problem, self.history)
+        stops = [self.history.stop(one.max_iter) for one in learners]
+        self._passes = [stop.passes for stop in stops]
+        self._weights = {stop.passes: stop.weights for stop in stops}
 
     def _report(self, passes: int, value: float) -> None:
         print(f"Iteration {passes}, loss = {value * self.problem.units.loss:.8f}")
 
-    def _scores(self, X: Matrix, weights: Array) -> Floats:
-        return scores_of(X, *self.problem.layers(weights), self.problem.recipe.model.activation)
+    @cached_property
+    def _layers(self) -> dict[int, tuple[list[Floats], list[Floats]]]:
+        return {passes: self.problem.layers(weights) for passes, weights in self._weights.items()}
 
     def _merit(self, held: Examples, weights: Array) -> float:
-        scores = self._scores(held.X, weights)
+        scores = scores_of(held.X, *self.problem.layers(weights), self.recipe.model.activation)
         return float(self.learners[0].merit(self.problem, scores, held.y, held.shares))
 
     def predict(self, X: Matrix, response: Response) -> Array:
-        stops = [self.history.stop(learner.max_iter) for learner in self.learners]
-        by_passes = {stop.passes: stop.weights for stop in stops}
-        loss = self.problem.recipe.loss
-        found = {passes: respond(self._scores(X, one), loss, response) for passes, one in by_passes.items()}
-        predicted = np.array([found[stop.passes] for stop in stops])
+        model, loss = self.recipe[:2]
+        found = {
+            passes: respond(scores_of(X, *layers, model.activation), loss, response)
+            for passes, layers in self._layers.items()
+        }
+        predicted = np.array([found[passes] for passes in self._passes])
         return widened(predicted, self.present, self.data.n_classes, response)
 
     def trouble(self, index: int) -> str:
@@ -125,7 +141,7 @@ class RecipePath(Path):
         )
 
 
-class Recipes(OnRows):
+class Recipes(Iterated):
     shares = "one run per fold for every number of epochs"
     path_parameters = frozenset({"max_iter"})
     takes_sparse = True
@@ -137,3 +153,11 @@ class Recipes(OnRows):
 
     def path(self, data: Data, rows: Rows, learners: Sequence[Any]) -> Path:
         return RecipePath(data, rows, learners)
+
+    def streams(self, learner: Any) -> bool:
+        return not learner.early_stopping and getattr(learner, "class_weight", None) is None
+
+    def streamed_path(
+        self, data: Data, rows: Rows, learners: Sequence[Any], total: Total, spreads: Moments
+    ) -> Path:
+        return RecipePath(data, rows, learners, streamed=(total, spreads.weight))

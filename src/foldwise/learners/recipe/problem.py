@@ -10,8 +10,10 @@ from scipy import sparse
 
 from foldwise.compiled.moments import NO_WEIGHT
 from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
+from foldwise.core.family import Data
 from foldwise.learners.recipe.parts import Linear, Model, Penalty
 from foldwise.learners.recipe.scaling import Summary, Units, inverse
+from foldwise.losses.likelihoods import Softmax
 from foldwise.losses.loss import Loss
 from foldwise.solvers import updates
 from foldwise.solvers.batches import Cost
@@ -20,7 +22,7 @@ from foldwise.solvers.network import Network, inputs_of
 _BULK = 25
 """No training value of a network's column is more than five units from its mean."""
 _FEWEST_TO_SCALE = 20
-_ROWS_AT_ONCE = 256
+ROWS_AT_ONCE = 256
 
 
 class Recipe(NamedTuple):
@@ -54,35 +56,59 @@ class Memory(NamedTuple):
     seed: int
 
 
+def targets_for(data: Data, present: Rows, loss: Loss) -> Floats:
+    if data.classes is None:
+        return np.array(data.y.reshape(len(data.y), -1).T, order="C")
+    if isinstance(loss, Softmax):
+        return np.searchsorted(present, data.y)[None].astype(np.float64)
+    return np.asarray(data.y == present[-loss.outputs :, None], np.float64)
+
+
+def network_for(recipe: Recipe, examples: Examples, units: Units, size: int, dtype: type) -> Network:
+    (model, loss, *_), (X, y, weight, _) = recipe, examples
+    shares = NO_WEIGHT if weight is None else read_only(weight)
+    return Network(
+        [X.shape[1], *model.hidden, loss.outputs],
+        model.activation,
+        inputs_of(X, units.origin, units.factor),
+        loss,
+        Cost(loss.formula, loss.setting, y, shares, *units[2:4], bool(model.fit_intercept)),
+        size,
+        dtype,
+    )
+
+
 class Problem:
     """The objective is (mean loss + penalty) / units.loss, over the flat weights of `network`.
 
     One batch of all rows is summed in float64. Minibatches are float32, whose rounding their noise hides.
     """
 
-    def __init__(self, recipe: Recipe, examples: Examples, random: Any, earlier: Any = None) -> None:
-        """`earlier` is the estimator, if this is a `partial_fit`."""
+    def __init__(
+        self, recipe: Recipe, examples: Examples, random: Any, earlier: Any = None, scale: float = 1.0
+    ) -> None:
+        """`earlier` is the estimator, if this is a `partial_fit`.
+
+        The examples stand for `scale` times as many.
+        """
         self.recipe, self.examples, self.random = recipe, examples, random
         (model, loss, penalty, optimizer), (X, y, weight, rows) = recipe, examples
         memory = recalled(earlier)
         self.mass, self.offset = float(examples.shares.sum()), loss.offset(y[:, rows], examples.shares)
         self.size = min(optimizer.rows_per_step(model, X, rows) or len(rows), len(rows))
         self.batch_weight = self.mass * self.size / len(rows)
-        self.l1, self.l2 = penalty.strengths(self.batch_weight)
+        self.l1, self.l2 = penalty.strengths(self.batch_weight * (scale if self.size == len(rows) else 1))
         self.summary = Summary.of(X, weight, rows)
         self.summary = memory.summary.joined(self.summary) if memory else self.summary
         self.units = self._units(memory.units[2:] if memory else self._of_scores(earlier is not None))
-        widths = [X.shape[1], *model.hidden, loss.outputs]
-        shares = NO_WEIGHT if weight is None else read_only(weight)
-        self.network = network = Network(
-            widths,
-            model.activation,
-            inputs_of(X, self.units.origin, self.units.factor),
-            loss,
-            Cost(loss.formula, loss.setting, y, shares, *self.units[2:4], bool(model.fit_intercept)),
-            self.size if optimizer.is_stochastic else min(len(rows), _ROWS_AT_ONCE),
+        self.network = network = network_for(
+            recipe,
+            examples,
+            self.units,
+            self.size if optimizer.is_stochastic else min(len(rows), ROWS_AT_ONCE),
             np.float64 if self.size == len(rows) else np.float32,
         )
+        widths = list(network.widths)
         self._penalize(widths)
         self.steps, self.rate = (memory.steps, memory.rate) if memory else (0, np.inf)
         start = (
@@ -158,7 +184,7 @@ class Problem:
 
     def glance(self) -> float:
         """About what the objective now is, from a few rows."""
-        rows = self.examples.rows[:: len(self.examples.rows) // _ROWS_AT_ONCE + 1].copy()
+        rows = self.examples.rows[:: len(self.examples.rows) // ROWS_AT_ONCE + 1].copy()
         with self.probing() as weights:
             return abs(self.evaluate(weights, rows)[0]) * len(self.examples.rows) / len(rows)
 

@@ -1,12 +1,12 @@
 """A fitted tree, and how rows find their leaves."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from foldwise.compiled.jit import kernel, step
 from foldwise.core.arrays import Array, Floats, Rows, read_only
+from foldwise.core.cached import cached_property
 from foldwise.core.learner import require, require_array
 from foldwise.core.threads import each, slices
 

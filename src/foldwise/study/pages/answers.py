@@ -128,7 +128,7 @@ def _how_well(study: "Study") -> Answer:
     }.get(study.model.folds)
     if bag := study.model.schema.bag:
         details.append(f"This is for a new {short(bag)}, judged from all its rows.")
-    details += [one.message for one in study.findings if one.kind == "unlabelled"]
+    details += [one.message for one in study.findings if one.kind in ("unlabelled", "sample")]
     if kept_apart and study.model.fold_column:
         details.append(f"This is {kept_apart.format(short(study.model.fold_column))}.")
     return Answer("How well will it do on new data?", headline, details, doubts)
