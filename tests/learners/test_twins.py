@@ -112,6 +112,12 @@ def test_a_warm_lasso_at_its_optimum_needs_one_sweep(table):
     assert model.fit(X, y).n_iter_ > model.fit(X, y).n_iter_ == 1
 
 
+def test_a_mixture_that_is_stepped_by_hand_comes_to_converge(table):
+    model = fw.GaussianMixture(2, max_iter=1, warm_start=True, random_state=0)
+    states = [model.fit(table[0]).converged_ for _ in range(40)]
+    assert (states[0], states[-1]) == (False, True)
+
+
 def test_a_warm_network_goes_on_learning(table):
     X, y, _ = table
     model = fw.MLPRegressor(max_iter=5, warm_start=True, random_state=0)

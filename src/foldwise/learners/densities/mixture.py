@@ -107,10 +107,12 @@ class GaussianMixture(DensityMixin, Unlabelled):  # type: ignore[misc]
         )
         bounds = [float(bound - shift) for bound in best.bounds]
         found = self._attributes(best.laws, standard)
+        # A warm start of one iteration has only the last fit to compare with.
+        settled = self.earlier and len(bounds) == 1 and abs(bounds[0] - self.earlier.lower_bound_) < self.tol
         return self.fitted(
             data,
             **found,
-            converged_=best.converged,
+            converged_=bool(best.converged or settled),
             n_iter_=len(bounds),
             lower_bound_=bounds[-1],
             lower_bounds_=bounds,
