@@ -23,6 +23,8 @@ from sklearn import (
     tree,
 )
 from sklearn.base import clone, is_classifier
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
 
 import foldwise as fw
 from foldwise.testing import check_sweep
@@ -106,10 +108,47 @@ def test_a_warm_forest_keeps_its_trees_when_the_rows_change(table):
         forest.fit(X[:, :2], y)
 
 
-def test_a_warm_lasso_at_its_optimum_needs_one_sweep(table):
+@pytest.mark.parametrize(
+    "learner",
+    [fw.Lasso(0.01), fw.LogisticRegression(), fw.LogisticRegression(solver="liblinear", intercept_scaling=3)],
+)
+def test_a_warm_linear_model_at_its_optimum_stays_there(table, learner):
+    X, y = table[0] + 2, table[1 + is_classifier(learner)]
+    model = clone(learner).set_params(warm_start=True)
+    optimum = model.fit(X, y).coef_
+    close(model.set_params(max_iter=1).fit(X, y).coef_, optimum, atol=1e-3)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("options", [{}, {"l1_ratio": 1}, {"intercept_scaling": 5}, {"fit_intercept": False}])
+def test_liblinear_penalizes_the_intercept_as_its_twin_does(table, form, options):
+    X, y, options = form(table[0] + 1), table[2], options | {"solver": "liblinear", "C": 0.3, "tol": 1e-8}
+    ours, theirs = (home.LogisticRegression(**options).fit(X, y) for home in (fw, linear_model))
+    close(ours.decision_function(X), theirs.decision_function(X), atol=1e-4)
+
+
+def test_liblinear_sweeps_after_a_scaler_as_it_refits(table):
+    pipeline = Pipeline([("scale", StandardScaler()), ("model", fw.LogisticRegression(tol=1e-8))])
+    check_sweep(pipeline, {"model__solver": ["lbfgs", "liblinear"], "model__C": [0.1, 1]}, table[0], table[2])
+
+
+def test_conjugate_gradients_with_a_vanishing_penalty_give_the_least_norm(rng):
+    X, y = rng.normal(size=(20, 50)), rng.normal(size=20)
+    close(fw.Ridge(1e-14, solver="sparse_cg", fit_intercept=False).fit(X, y).coef_, np.linalg.pinv(X) @ y)
+
+
+def test_the_likeliest_number_of_components_is_the_twins(rng):
+    for _ in range(20):
+        X = rng.normal(size=(60, 9)) * rng.uniform(1, 3, 9)
+        assert fw.PCA("mle").fit(X).n_components_ == decomposition.PCA("mle").fit(X).n_components_
+
+
+def test_a_network_fitted_on_a_constant_can_learn_more(table):
     X, y, _ = table
-    model = fw.Lasso(0.01, warm_start=True)
-    assert model.fit(X, y).n_iter_ > model.fit(X, y).n_iter_ == 1
+    model = fw.MLPRegressor(learning_rate_init=0.01, random_state=0).fit(X, 0 * y)
+    for _ in range(60):
+        model.partial_fit(X, y)
+    assert model.score(X, y) > 0.5
 
 
 def test_a_mixture_that_is_stepped_by_hand_comes_to_converge(table):

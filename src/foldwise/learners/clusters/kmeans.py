@@ -77,7 +77,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Un
         "init": rules.only("k-means++", "random") | rules.SEQUENCE,
         "n_init": rules.one_of("auto") | rules.whole(1),
         "tol": rules.number(),
-        "verbose": rules.only(0),
+        "verbose": rules.VERBOSE,
         "random_state": rules.SEED,
         "copy_x": rules.BOOLEAN,
         "algorithm": rules.one_of("lloyd", "elkan"),

@@ -74,6 +74,8 @@ def _attributes(found: spectrum.Spectrum, count: Any) -> dict[str, Any]:
         min(found.rows, len(found.mean)),
         found.scatters / (found.total or 1.0),
     )
+    if count == "mle":
+        count = spectrum.likeliest_count(found)
     if not isinstance(count, (int, np.integer)):
         count = (
             rank if count is None else min(np.searchsorted(shares.cumsum(), count, side="right") + 1, rank)
@@ -109,7 +111,7 @@ class PCA(Latent):
     prefix_parameter = "n_components"
     """In a pipeline, one fit with its highest value serves all."""
     rules: ClassVar[dict[str, Rule]] = {
-        "n_components": rules.NONE | rules.whole(0) | rules.SHARE,
+        "n_components": rules.one_of(None, "mle") | rules.whole(0) | rules.SHARE,
         **dict.fromkeys(["copy", "whiten"], rules.BOOLEAN),
         "svd_solver": rules.one_of("auto", "full", "covariance_eigh", "arpack", "randomized"),
         "tol": rules.number(),
@@ -121,7 +123,7 @@ class PCA(Latent):
 
     def __init__(
         self,
-        n_components: float | None = None,
+        n_components: float | str | None = None,
         *,
         copy: bool = True,
         whiten: bool = False,

@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
+from scipy.special import gammaln
 
 from foldwise.compiled.moments import NO_TARGET, Moments, checked, column_moments, moments_of
 from foldwise.core.arrays import Array, Floats, Rows
+from foldwise.core.errors import ParameterError
 from foldwise.core.threads import each, slices
 
 _UNLIKE_SCALES = 1e8
@@ -75,3 +77,28 @@ def of_rows(X: Array, rows: Rows, count: int) -> Spectrum:
         _, singular, axes = np.linalg.svd(centred(slice(None)), full_matrices=False)
         scatters, axes = singular[:count] ** 2, axes[:count]
     return Spectrum(len(rows), mean, scatters, signed(axes), float(squares.sum()))
+
+
+def likeliest_count(found: Spectrum) -> int:
+    """The number of components with the most evidence, by Laplace's approximation (Minka, 2000)."""
+    rows, width, values = found.rows, len(found.mean), found.scatters
+    if rows < width:
+        raise ParameterError("n_components='mle' is only supported if n_samples >= n_features.")
+    best, chosen, prior, among_kept, gaps = -np.inf, 1, 0.0, 0.0, 0.0
+    # Components that are only rounding are never kept, and do not make the noise vanish.
+    rounding = 1e-15 * values[0]
+    for count in range(1, min(width - 1, int(np.sum(values > rounding))) + 1):
+        kept, newest, rest = values[:count], values[count - 1], width - count
+        noise, angles = max(values[count:].mean(), rounding), count * width - count * (count + 1) / 2
+        prior += gammaln((rest + 1) / 2) - (rest + 1) / 2 * np.log(np.pi) - np.log(2)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            gaps += np.log(newest - values[count:]).sum()
+            among_kept += np.log(1 / newest - 1 / kept[:-1]).sum()
+            curvature = gaps + among_kept + rest * np.log(1 / noise - 1 / kept).sum() + angles * np.log(rows)
+        likelihood = -rows / 2 * (np.log(kept).sum() + rest * np.log(noise))
+        evidence = (
+            prior + likelihood + ((angles + count) * np.log(2 * np.pi) - curvature - count * np.log(rows)) / 2
+        )
+        if evidence > best:
+            best, chosen = evidence, count
+    return chosen

@@ -8,6 +8,7 @@ from sklearn.base import ClassifierMixin
 
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats
+from foldwise.core.errors import ParameterError
 from foldwise.core.learner import require
 from foldwise.core.rules import Rule
 from foldwise.learners.linear.estimators import LinearModel
@@ -18,9 +19,10 @@ from foldwise.losses.likelihoods import log_loss_of
 class LogisticRegression(ClassifierMixin, LinearModel):  # type: ignore[misc]
     """Logistic or softmax regression, with the parameters and attributes of scikit-learn's.
 
-    `l1_ratio` is 0 for an L2 penalty and 1 for L1, and `C=np.inf` is none. Every `solver` that we accept has
-    the same optimum, and we reach it by Newton's method: `max_iter` counts its rounds, and it stops when a
-    step would gain under `tol` squared of the objective.
+    `l1_ratio` is 0 for an L2 penalty and 1 for L1, and `C=np.inf` is none. Every `solver` is Newton's
+    method: `max_iter` counts its rounds, and it stops when a step would gain under `tol` squared of the
+    objective. "liblinear" keeps its own objective, for two classes, in which the intercept is the penalized
+    slope of a column that holds `intercept_scaling`.
 
     `coef_stderr_` and `intercept_stderr_` hold each estimate's spread over repeated samples, without the
     bias that a penalty brings. They are NaN with L1, for a coefficient that the data does not determine,
@@ -32,16 +34,16 @@ class LogisticRegression(ClassifierMixin, LinearModel):  # type: ignore[misc]
         "penalty": rules.one_of("deprecated", "l1", "l2", "elasticnet", None),
         "C": rules.POSITIVE | rules.one_of(math.inf),
         "l1_ratio": rules.number(0, 1) | rules.NONE,
-        "dual": rules.only(False),
+        "dual": rules.BOOLEAN,
         "tol": rules.number(),
         "fit_intercept": rules.BOOLEAN,
-        "intercept_scaling": rules.only(1),
+        "intercept_scaling": rules.POSITIVE,
         "class_weight": rules.CLASS_WEIGHT,
         "random_state": rules.SEED,
-        "solver": rules.only("lbfgs", "newton-cg", "newton-cholesky", "sag", "saga"),
+        "solver": rules.one_of("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"),
         "max_iter": rules.whole(1),
-        "verbose": rules.only(0),
-        "warm_start": rules.only(False),
+        "verbose": rules.VERBOSE,
+        "warm_start": rules.BOOLEAN,
         "n_jobs": rules.JOBS,
     }
     classes_: Array
@@ -65,6 +67,11 @@ class LogisticRegression(ClassifierMixin, LinearModel):  # type: ignore[misc]
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
+
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        if self.penalty == "elasticnet" and self.l1_ratio is None:
+            raise ParameterError("penalty='elasticnet' needs an l1_ratio from 0 to 1.")
 
     @property
     def strength(self) -> float:

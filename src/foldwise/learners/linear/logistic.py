@@ -6,12 +6,14 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from foldwise.core.arrays import Array, Floats
+from foldwise.core.errors import InputError
 from foldwise.core.family import Candidate, Response, widened
 from foldwise.core.learner import class_weights, classes_to_learn
 from foldwise.core.threads import slices
-from foldwise.core.validation import check_some_weight
+from foldwise.core.validation import as_matrix, check_some_weight
 from foldwise.learners.linear.design import Design, TrainingSet
 from foldwise.learners.linear.path import LinearPath
 from foldwise.learners.linear.streamed import StreamingLinearFamily
@@ -24,6 +26,13 @@ from foldwise.solvers.streamed_objective import StreamedObjective
 _SEPARABLE = "found the classes separable, so no optimum exists and some coefficients are arbitrary; set C"
 _UNCONVERGED = "did not converge; raise max_iter or lower C"
 _MOST_FOR_ERRORS = 2000
+
+
+def _constant_of(learner: Any) -> float:
+    """What liblinear's extra column holds, whose slope stands for the intercept. Zero if there is none."""
+    return (
+        float(learner.intercept_scaling) if learner.solver == "liblinear" and learner.fit_intercept else 0.0
+    )
 
 
 class _Fit:
@@ -47,6 +56,8 @@ class _Fit:
         start = np.zeros((loss.outputs, objective.run))
         if objective.intercept:
             start[:, -1] = loss.best_constant(objective.y, objective.weight)
+        if (earlier := next(iter(learners.values())).earlier) is not None:
+            start = self._point_of(earlier)
         order = sorted(learners, key=lambda at: (learners[at].l1_share, -learners[at].strength))
         if smooth := [at for at in order if not learners[at].l1_share]:
             self._by_newton(smooth, start.ravel())
@@ -56,6 +67,11 @@ class _Fit:
                 l1 = share * learners[at].strength * self.units
                 self._record(at, *solver.solve(l1, self.l2(at), learners[at].tol, learners[at].max_iter))
 
+    def _point_of(self, model: Any) -> Floats:
+        width, unit = model.coef_.shape[1], _constant_of(model) or 1.0
+        levels = model.intercept_ / unit + model.coef_ @ self.objective.origin[:width]
+        return np.ascontiguousarray(np.column_stack([model.coef_, levels])[:, : self.objective.run])
+
     def l2(self, at: int) -> Floats:
         return np.asarray((1 - self.learners[at].l1_share) * self.learners[at].strength * self.units**2)
 
@@ -63,7 +79,8 @@ class _Fit:
         """With many rows, most candidates lie close together, so a pilot on a few of them starts them all."""
         objective, learner, curvature = self.objective, self.learners[members[0]], None
         penalized = [at for at in members if self.learners[at].strength]
-        if len(objective.rows) >= 200 * objective.size and len(objective.rows) * objective.size > 2**17:
+        is_tall = len(objective.rows) >= 200 * objective.size and len(objective.rows) * objective.size > 2**17
+        if is_tall and learner.earlier is None:
             # A penalty of its own keeps a column that the pilot's rows separate from running off.
             pilot, l2 = (
                 objective.sample(7),
@@ -142,14 +159,18 @@ class _Objectives(NamedTuple):
     """Each class's code and weight."""
     means: Floats
     intercept: bool
+    constant: float
 
     def of(self, training: TrainingSet) -> LinearObjective:
         data, rows = training.design.data, training.rows
         weight = self.of_class[data.y[rows]] * (1.0 if data.weight is None else data.weight[rows])
         rows, weight, X = rows[weight > 0], weight[weight > 0], training.design.columns(len(self.means))
-        return linear_objective(
-            self.loss, X, rows, self.codes[data.y[rows]], weight, self.means, self.intercept
-        )
+        means, y = self.means, self.codes[data.y[rows]]
+        if self.constant:
+            stack = sparse.hstack if sparse.issparse(X) else np.hstack
+            X = as_matrix(stack([X, np.full((X.shape[0], 1), self.constant)]), keep_sparse=True)
+            means = np.append(means, 0.0)
+        return linear_objective(self.loss, X, rows, y, weight, means, self.intercept and not self.constant)
 
     def call(self, function: Callable[[LinearObjective], Any], training: TrainingSet) -> Any:
         return (
@@ -178,21 +199,26 @@ class LogisticPath(LinearPath):
         of_class = class_weights(one_of_each, every, learner.class_weight)
         check_some_weight(float(sizes @ of_class))
         self.present = classes_to_learn(one_of_each, np.flatnonzero(sizes * of_class))
-        self.loss = log_loss_of(len(self.present))
+        if learner.solver == "liblinear" and len(self.present) > 2:
+            raise InputError(
+                "The 'liblinear' solver does not support multiclass classification. Leave solver out."
+            )
+        self.loss, self.constant = log_loss_of(len(self.present)), _constant_of(learner)
         super().__init__(training, candidates, self.loss.outputs)
         codes, intercept = np.searchsorted(self.present, every).astype(float), bool(learner.fit_intercept)
         self.fits: dict[int, _Fit] = {}
         for width, members in self.by_width():
-            objectives = _Objectives(self.loss, codes, of_class, means[:width], intercept)
+            objectives = _Objectives(self.loss, codes, of_class, means[:width], intercept, self.constant)
             whole = None if design.holds_rows else objectives.streamed(training, sizes, scatter[:width])
             objective = whole.held if whole else objectives.of(training)
             learners = {at: candidates[at].learner for at in members}
-            fit = _Fit(objective, whole or objective, training.scale[:width], learners)
-            self.origin[:width] = objective.origin
+            scale = np.append(training.scale[:width], [1.0] * bool(self.constant))
+            fit = _Fit(objective, whole or objective, scale, learners)
+            self.origin[:width] = objective.origin[:width]
             for at in members:
                 self.fits[at], point = fit, fit.points[at].reshape(self.loss.outputs, -1)
                 self.slopes[at, :, :width] = point[:, :width]
-                self.levels[at] = point[:, width] if intercept else 0.0
+                self.levels[at] = point[:, width] * (self.constant or 1.0) if intercept else 0.0
 
     def trouble(self, index: int) -> str:
         return self.fits[index].troubles[index]
@@ -211,7 +237,10 @@ class LogisticPath(LinearPath):
     def model(self, index: int) -> Any:
         fit, (slopes, intercepts) = self.fits[index], self.coefficients(index)
         width, training = slopes.shape[1], self.training
-        errors = fit.standard_errors(index, training.scale[:width], (training.shift - self.origin)[:width])
+        scale, zero = training.scale[:width], (training.shift - self.origin)[:width]
+        if self.constant:
+            scale, zero = np.append(scale, self.constant), np.append(zero, 0.0)
+        errors = fit.standard_errors(index, scale, zero)
         assert self.data.classes is not None
         return self.candidates[index].learner.fitted(
             self.data,
@@ -219,8 +248,8 @@ class LogisticPath(LinearPath):
             classes_=self.data.classes[self.present],
             coef_=np.ascontiguousarray(slopes),
             intercept_=intercepts - (intercepts.mean() if len(intercepts) > 1 else 0),
-            coef_stderr_=errors[:, :-1],
-            intercept_stderr_=errors[:, -1],
+            coef_stderr_=errors[:, :width],
+            intercept_stderr_=errors[:, width],
             n_iter_=np.array([fit.rounds[index]], np.int32),
         )
 
@@ -230,7 +259,11 @@ class Logistics(StreamingLinearFamily):
     path_parameters = frozenset({"C", "l1_ratio", "penalty"})
 
     def streams(self, learner: Any) -> bool:
-        return not learner.l1_share
+        return not (learner.l1_share or _constant_of(learner))
+
+    def absorbs(self, learner: Any, steps: Sequence[Any]) -> int:
+        """A penalty on the intercept depends on where a scaler puts zero."""
+        return 0 if _constant_of(learner) else super().absorbs(learner, steps)
 
     def solve(self, shared: Design, training: Sequence[int], candidates: Sequence[Candidate]) -> LogisticPath:
         return LogisticPath(TrainingSet(shared, training), candidates)

@@ -237,10 +237,13 @@ class Iterative(Problem):
         targets = len(self.y_mean)
         penalties = np.repeat(alphas, targets)
         residual = np.tile(self._back(self.design.Y[self.training.rows] - self.y_mean), len(alphas))
-        # Without a penalty, steps that treat ordinary columns alike are what lead to the least-norm solution.
+        # With no penalty to speak of, steps that treat most columns alike lead to the least-norm solution.
         typical = np.median(self.sizes[self.sizes > 0]) if self.sizes.any() else 1.0
+        slight = 1e-10 * self.sizes.min(where=self.sizes > 0, initial=typical)
         diagonal = np.where(
-            penalties > 0, self.sizes[:, None] + penalties, np.maximum(self.sizes, 1e6 * typical)[:, None]
+            penalties > slight,
+            self.sizes[:, None] + penalties,
+            np.maximum(self.sizes, 1e6 * typical)[:, None],
         )
         solution, direction = np.zeros_like(residual), residual / diagonal
         energy = np.einsum("pc,pc->c", residual, direction)
@@ -270,6 +273,6 @@ def form_for(training: TrainingSet, width: int, learner: Any) -> type[Problem]:
         return Tall
     solver, X = getattr(learner, "solver", "auto"), training.design.data.X
     large = width > _WIDEST_DIRECT_SPARSE and training.count * width > _SMALL_SPARSE_CELLS
-    if solver == "sparse_cg" or (solver == "auto" and sparse.issparse(X) and large):
+    if solver == "sparse_cg" or (solver not in ("cholesky", "svd") and sparse.issparse(X) and large):
         return Iterative
     return Tall if width < training.count else Wide

@@ -100,7 +100,11 @@ class Problem:
         self.l1, self.l2 = penalty.strengths(self.batch_weight * (scale if self.size == len(rows) else 1))
         self.summary = Summary.of(X, weight, rows)
         self.summary = memory.summary.joined(self.summary) if memory else self.summary
-        self.units = self._units(memory.units[2:] if memory else self._of_scores(earlier is not None))
+        # A target that was constant left no unit to go on in.
+        keeps_units = memory and memory.units.units.any()
+        self.units = self._units(
+            memory.units[2:] if memory and keeps_units else self._of_scores(earlier is not None)
+        )
         self.network = network = network_for(
             recipe,
             examples,
