@@ -27,7 +27,7 @@ def cluster(workers):
     options = {"host": "127.0.0.1", "threads_per_worker": 1, "dashboard_address": None, "silence_logs": 40}
     with (
         LocalCluster(n_workers=workers, **options) as started,
-        Client(started, set_as_default=False) as client,
+        Client(started) as client,
     ):
         yield client
 

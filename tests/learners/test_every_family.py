@@ -115,8 +115,11 @@ def test_estimator_checks(estimator, check):
 
 
 def test_every_public_learner_is_covered_here():
+    """But for the one whose targets are a matrix, which tests/tasks/test_labels.py covers."""
     learners = {getattr(fw, name) for name in fw.__all__ if hasattr(getattr(fw, name), "family")}
-    assert {kind for kind in learners if not issubclass(kind, Unlabelled)} == set(GRIDS)
+    assert {kind for kind in learners if not issubclass(kind, Unlabelled)} - {fw.MultiLabelClassifier} == set(
+        GRIDS
+    )
 
 
 @pytest.mark.parametrize("kind", GRIDS)

@@ -6,6 +6,7 @@ Existing files are never replaced.
 import json
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import polars as pl
 from sklearn.base import is_classifier
@@ -46,7 +47,11 @@ def models(random):
     for name in fw.__all__:
         if hasattr(getattr(fw, name), "family"):
             model = getattr(fw, name)(**settings.get(name, {}))
-            yield name, model.fit(X, labels if is_classifier(model) else y), rows
+            yield (
+                name,
+                model.fit(X, X > 0 if "MultiLabel" in name else labels if is_classifier(model) else y),
+                rows,
+            )
     yield "polynomial", make_pipeline(PolynomialFeatures(), StandardScaler(), fw.Ridge()).fit(X, y), rows
     yield "nystrom", make_pipeline(NystromFeatures(0.3, 10), fw.Ridge()).fit(X, y), rows
     shaped = [
@@ -62,9 +67,51 @@ def models(random):
     for name, target in (("table of values", y), ("table of classes", labels)):
         model = fw.fit_table(pl.DataFrame(table | {"target": target}), "target").model
         yield name, model, {column: cells[:5] for column, cells in table.items()}
+    yield from other_tasks(random, X, y)
+
+
+def other_tasks(random, X, y):
+    words = ["".join(random.choice(list("abc"), 3)) for _ in X]
+    notes = [
+        f"the {word} was {'good' if high else 'bad'} on day {day}"
+        for day, (word, high) in enumerate(zip(words, y > 1, strict=True))
+    ]
+    table = pl.DataFrame(
+        {"x": X[:, 0], "note": notes, "bag": np.arange(40) // 2, "a": y > 1, "b": X[:, 0] > 0}
+    )
+    for name, frame, target, options in (
+        ("table of text", table.select("x", "note", "a"), "a", {}),
+        ("table of labels", table.select("x", "a", "b"), ["a", "b"], {}),
+        ("table of bags", table.select("x", "bag", y=pl.col("b").max().over("bag")), "y", {"bag": "bag"}),
+    ):
+        yield (
+            name,
+            fw.fit_table(frame, target, effort="quick", **options).model,
+            frame[:5].to_dict(as_series=False),
+        )
+    bags, sentences = X.reshape(20, 2, 2), [[[letter] for letter in word] for word in words]
+    yield (
+        "MultiInstanceClassifier",
+        fw.MultiInstanceClassifier().fit(list(bags), y[::2] > 1),
+        bags[:3].tolist(),
+    )
+    yield (
+        "SequenceTagger",
+        fw.SequenceTagger().fit(sentences, [list(word.upper()) for word in words]),
+        sentences[:3],
+    )
+    signals = [np.eye(3)[["abc".index(letter) for letter in word]].repeat(6, axis=0) for word in words]
+    small = {"width": 16, "max_epochs": 60, "random_state": 0}
+    yield "Transcriber", fw.Transcriber(**small).fit(signals, words), [one.tolist() for one in signals[:3]]
+    yield "Translator", fw.Translator(**small).fit(words, [word.upper() for word in words]), words[:3]
+    yield "FittedQ", fw.FittedQ(random_state=0).learn(gymnasium.make("CliffWalking-v1"), 300), [36, 24]
 
 
 def answers(model, rows):
+    if hasattr(model, "act"):
+        return {"act": [model.act(row) for row in rows]}
+    if hasattr(model, "sequence_metric"):
+        return {"predict": [" ".join(one) for one in model.predict(rows)]}
     if isinstance(rows, dict):
         return model.predict_table(pl.DataFrame(rows)).to_dict(as_series=False)
     methods = ("predict", "predict_proba", "decision_function", "transform", "score_samples")

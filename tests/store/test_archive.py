@@ -24,6 +24,7 @@ def fitted(kind):
         if is_classifier(kind())
         else X.a + X.b**2
     )
+    y = (X > 0).to_numpy() if kind is fw.MultiLabelClassifier else y
     return make_pipeline(PolynomialFeatures(), StandardScaler(), kind()).fit(X, y)
 
 

@@ -23,5 +23,5 @@ def test_a_saved_model_predicts_as_it_did(path):
 
 
 def test_every_learner_has_a_fixture_in_the_current_format():
-    learners = {name for name in fw.__all__ if hasattr(getattr(fw, name), "family")}
+    learners = {name for name in fw.__all__ if hasattr(getattr(fw, name), "check_fitted_state")}
     assert learners <= {path.stem for path in FIXTURES.glob(f"format-{FORMAT}/*.fw")}

@@ -15,7 +15,7 @@ with extra("dask"):
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-_CELLS_PER_PIECE, _CELLS_PER_BATCH, _MOST_BATCH_ROWS = 2**24, 2**21, 2**15
+_CELLS_PER_PIECE, _CELLS_PER_BATCH, _MOST_BATCH_ROWS = 2**24, 2**20, 2**15
 
 
 @contextmanager

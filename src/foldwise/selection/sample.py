@@ -48,6 +48,8 @@ class Sample:
 
     @classmethod
     def of(cls, X: Any, y: Any, weight: Any = None, params: Mapping[str, Any] | None = None) -> "Sample":
+        if hasattr(X, "action_space"):
+            raise InputError("An environment has no rows to hold out. Use FittedQ().sweep(grid, env).")
         if is_streamed(X):
             raise InputError(
                 "Only sweep and fit_table take a path or a Dask collection. Pass rows in memory here."

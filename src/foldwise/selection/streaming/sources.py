@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from foldwise.compiled.layout import by_rows
 from foldwise.core.arrays import Array, Rows
 from foldwise.core.errors import InputError
 from foldwise.core.threads import slices
@@ -117,4 +118,4 @@ def _columns(pieces: Sequence[Any], names: list[str], y: Any, groups: Any, at: i
             raise InputError(f"Column {words[0]!r} does not hold numbers. For such a table, use fit_table.")
         if y is not None and batch[y].null_count:
             raise InputError(f"Column {y!r} has missing values. Remove those rows, or use fit_table.")
-        yield start, np.array([columns[name] for name in names]).T, columns.get(y), columns.get(groups)
+        yield start, by_rows([columns[name] for name in names]), columns.get(y), columns.get(groups)

@@ -28,7 +28,7 @@ from foldwise.selection.streaming.rows import (
 )
 from foldwise.selection.streaming.sources import Chunk, source_of
 
-_SAMPLE_CELLS, _SAMPLE_ROWS = 2**23, (20_000, 200_000)
+_SAMPLE_CELLS, _SAMPLE_ROWS = 2**22, (20_000, 200_000)
 
 
 def _joined(chunks: Sequence[Chunk]) -> Chunk:

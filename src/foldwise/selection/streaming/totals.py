@@ -64,7 +64,7 @@ def _sums(
     Last, each bucket's rows, and sums of y and y squared.
     """
     buckets = folds.buckets(chunk.hashes)
-    order = np.argsort(buckets.astype(np.int32), kind="stable")
+    order = np.argsort(buckets.astype(np.min_scalar_type(folds.size * BUCKETS)), kind="stable")
     buckets, y = buckets[order], np.zeros(len(order)) if chunk.y is None else chunk.y[order]
     y = (
         y.reshape(-1, *truth.y.shape[1:]).astype(float)
