@@ -1,3 +1,4 @@
+import re
 import sys
 from pathlib import Path
 
@@ -34,6 +35,8 @@ def run(monkeypatch, capsys, tmp_path):
         monkeypatch.setattr(sys, "argv", ["foldwise", *map(str, arguments)])
         with pytest.raises(SystemExit) as stop:
             main()
-        return stop.value.code, *capsys.readouterr()
+        out, errors = capsys.readouterr()
+        # Which test is the first to need a kernel depends on their order.
+        return stop.value.code, out, re.sub("Slower this once.*\n", "", errors)
 
     return run

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -153,3 +154,18 @@ def test_a_terminal_gets_styles_unless_no_color_is_set(run, houses, monkeypatch,
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setenv("NO_COLOR", no_color)
     assert ("\x1b[" in run("fit", "houses.csv", "--target", "price", "--effort", "quick")[1]) == is_styled
+
+
+def test_a_run_that_compiles_says_so_once_and_the_next_is_silent(tmp_path):
+    program = (
+        "import numpy as np; from foldwise.cli.terminal import explaining_compilation\n"
+        "from foldwise.compiled.hashes import row_hashes\n"
+        "with explaining_compilation(): "
+        "print(len({*row_hashes(np.eye(3)), *row_hashes(np.eye(3, dtype='f4'))}))"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    runs = [
+        subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
+        for _ in range(2)
+    ]
+    assert [(run.stdout, run.stderr.count("Slower this once")) for run in runs] == [("3\n", 1), ("3\n", 0)]

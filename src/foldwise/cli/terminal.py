@@ -1,12 +1,15 @@
 """What the commands print. A user's text never acts as markup or as a control sequence."""
 
+import logging
 import os
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from foldwise.core.progress import COMPILING, Progress
 from foldwise.core.text import printable
 
 if TYPE_CHECKING:
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
 
 _NAMED_COLUMNS, _LISTED_ROWS, _LISTED_KINDS = 12, 8, 6
 _MAP_SHAPE = 18, 64
+_COMPILING = "Slower this once: compiling the inner loops for this machine, for up to a minute."
 
 
 def _console(stderr: bool = False) -> Any:
@@ -39,9 +43,26 @@ def _console(stderr: bool = False) -> Any:
 
 def busy(label: str) -> Any:
     """A context that shows, on a terminal, that work goes on."""
-    from foldwise.core.progress import Progress
-
     return Progress(None, label)
+
+
+@contextmanager
+def explaining_compilation() -> Iterator[None]:
+    """One line, when the first kernel turns out not to be cached."""
+    logger = logging.getLogger(COMPILING)
+
+    def explain(record: logging.LogRecord) -> bool:
+        logger.setLevel(logging.NOTSET)
+        _console(stderr=True).print(_COMPILING, soft_wrap=True)
+        return False
+
+    logger.addFilter(explain)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.removeFilter(explain)
+        logger.setLevel(logging.NOTSET)
 
 
 def say(text: str) -> None:

@@ -1,6 +1,7 @@
 """The two decorators that all compiled code uses."""
 
 import hashlib
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -9,6 +10,9 @@ from typing import Any, TypeVar, cast
 
 from numba import njit
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
+
+from foldwise.core.progress import COMPILING
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,6 +34,15 @@ class _Cache(FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._cache_file._source_stamp = _kernel_sources()
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba's own first imports its whole compiler, of which stored code needs only the allocator."""
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            if (found := self._load_overload(sig, target_context)) is not None:
+                return found
+        logging.getLogger(COMPILING).info("Compiling %s", self._name)
+        return None
 
 
 def kernel(function: Function) -> Function:

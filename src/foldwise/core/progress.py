@@ -5,6 +5,8 @@ import sys
 import threading
 from typing import Any, Self
 
+COMPILING = "foldwise.compiling"
+"""The logger that is told of each kernel that has to be compiled."""
 _PATIENCE = 0.5
 
 

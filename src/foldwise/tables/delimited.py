@@ -110,9 +110,11 @@ def _sniff(head: bytes, like: Schema | None) -> Dialect:
     marks = [mark for mark in marks if sum(mark in line for line in lines) >= min(len(lines), 2)]
     sample = [line for line in lines if any(mark in line for mark in marks)] or body
     sample = sample[: max(3, min(60, 20_000 // max(1, *map(len, sample))))]
-    from clevercsv import Detector
+    found = None
+    if len(marks) != 1 or any("'" in line for line in sample):  # Otherwise there is nothing to choose.
+        from clevercsv import Detector
 
-    found = Detector().detect(re.sub(" +", " ", "\n".join(sample)), delimiters=marks or [" "])
+        found = Detector().detect(re.sub(" +", " ", "\n".join(sample)), delimiters=marks or [" "])
     separator = (found and found.delimiter) or next(iter(marks), _NO_SEPARATOR)
     if separator in ("\t", _NO_SEPARATOR) and _is_aligned(lines, separator):
         separator = " "
