@@ -173,6 +173,16 @@ def test_cross_validation_never_goes_on_from_a_fitted_model(table):
     close(fw.cross_val_score(clone(cold).fit(X, y), X, y), fw.cross_val_score(cold, X, y))
 
 
+def test_a_sparse_argument_of_fit_is_cut_to_the_training_rows(table):
+    class Counting(linear_model.Ridge):
+        def fit(self, X, y, extra):
+            assert extra.shape == (len(X), 120)
+            return super().fit(X, y)
+
+    params = {"extra": sparse.coo_matrix(np.eye(120))}
+    assert np.isfinite(fw.cross_val_score(Counting(), *table[:2], params=params, error_score="raise")).all()
+
+
 def test_verbose_reports_a_fit_and_changes_nothing(table, capsys):
     X, y, _ = table
     quiet = fw.MLPRegressor(max_iter=3, random_state=0).fit(X, y)

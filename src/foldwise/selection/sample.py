@@ -69,7 +69,8 @@ class Sample:
             return has_rows and count_rows(value) == len(self)
 
         params = {
-            name: take(value, rows) if is_per_row(value) else value for name, value in self.params.items()
+            name: take(*indexable(value), rows) if is_per_row(value) else value
+            for name, value in self.params.items()
         }
         return Sample(
             take(self.X, rows),
