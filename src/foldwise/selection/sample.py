@@ -69,7 +69,7 @@ class Sample:
             return has_rows and count_rows(value) == len(self)
 
         params = {
-            name: take(*indexable(value), rows) if is_per_row(value) else value
+            name: take(indexable(value)[0], rows) if is_per_row(value) else value
             for name, value in self.params.items()
         }
         return Sample(
