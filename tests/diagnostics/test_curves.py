@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from sklearn import linear_model
+from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import KFold, validation_curve
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -123,3 +124,10 @@ def test_results_draw_themselves_and_a_users_text_stays_text(rng):
 def test_a_whole_parameter_gets_whole_ticks(rng):
     curve = fw.capacity_curve(fw.DecisionTreeRegressor(), {"max_depth": range(1, 13)}, *linear(rng, 50, 2))
     assert not (curve.plot(Figure().subplots()).get_xticks() % 1).any()
+
+
+def test_a_candidate_that_cannot_be_fitted_on_half_the_rows_is_warned_of(rng):
+    X = rng.normal(size=(100, 2))
+    with pytest.warns(FitFailedWarning, match="1 of 2 candidates"):
+        found = fw.bias_variance(fw.KNeighborsRegressor(), {"n_neighbors": [3, 60]}, X, X[:, 0])
+    assert np.isnan(found.error).tolist() == [False, True]

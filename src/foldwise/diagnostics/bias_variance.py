@@ -17,6 +17,7 @@ from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import InputError, ParameterError
 from foldwise.plotting.figures import Series, bars, lines
 from foldwise.plotting.images import Plotted
+from foldwise.selection.engine import troubles
 from foldwise.selection.executors import running_on
 from foldwise.selection.folds import Split
 from foldwise.selection.result import value_in_words
@@ -107,7 +108,9 @@ def bias_variance_of(
     for _ in range(repeats):
         splits = [half for split in scheme.splits for half in _halves(split, setting, random)]
         fitted = [np.full((count, len(split.tests[0]), targets.shape[1]), np.nan) for split in splits]
-        for report in setting.judged(splits, lambda trial: trial.predictions(response, truth.classes)):
+        reports = setting.judged(splits, lambda trial: trial.predictions(response, truth.classes))
+        troubles(setting.plan, [report._replace(unconverged=()) for report in reports])
+        for report in reports:
             for found in report.verdicts:
                 fitted[report.split][report.candidates] = found.reshape(*found.shape[:2], -1)
         for split, f, g in zip(splits[::2], fitted[::2], fitted[1::2], strict=True):

@@ -226,3 +226,11 @@ def test_check_gradient_finds_a_missing_factor():
 def test_a_model_file_refuses_a_users_loss_by_name(data, tmp_path):
     with pytest.raises(ValueError, match="LogCosh"):
         fw.save(fw.RecipeRegressor(loss=LogCosh()).fit(*data), tmp_path / "model.fw")
+
+
+def test_a_stream_that_runs_away_is_an_error(rng):
+    X = rng.normal(size=(500, 2)) @ [[1, 0.5], [0.5, 1]]
+    optimizer = fw.recipe.SGD(2.0, batch_size=500, momentum=0, schedule="constant", average=False)
+    model = fw.RecipeRegressor(optimizer=optimizer)
+    with pytest.raises(fw.DivergenceError, match="risen in each"):
+        [model.partial_fit(X, X[:, 0]) for _ in range(40)]

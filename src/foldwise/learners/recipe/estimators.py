@@ -10,12 +10,13 @@ from sklearn.utils.metaestimators import available_if
 
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats
-from foldwise.core.errors import InputError, ParameterError
+from foldwise.core.errors import DivergenceError, InputError, ParameterError
 from foldwise.core.family import Data, Response
 from foldwise.core.learner import Learner, require, require_array
 from foldwise.core.rules import Rule
 from foldwise.core.threads import working
 from foldwise.learners.recipe.family import RecipePath, Recipes
+from foldwise.learners.recipe.history import RUNAWAY
 from foldwise.learners.recipe.optimizers import ClosedForm, Optimizer, suited_to
 from foldwise.learners.recipe.parts import L2, Linear, Model, Penalty
 from foldwise.learners.recipe.problem import Problem, Recipe, recalled
@@ -25,6 +26,7 @@ from foldwise.losses.likelihoods import Gaussian, LogLoss, Softmax, log_loss_of
 from foldwise.losses.loss import Loss
 from foldwise.losses.responses import respond
 
+_RISES = 20
 STOPPING = {
     "max_iter": rules.whole(1),
     "tol": rules.number(),
@@ -98,6 +100,18 @@ class Trained(Learner):
             elif is_fitted and self.recipe(data.y[0].size).loss.outputs != self.n_outputs_:
                 raise InputError("y has another number of targets than the earlier calls had.")
             fitted = RecipePath(data, np.arange(len(data.y)), [self], piece_of=self).model(0)
+        # A stream's targets may shift, which raises the loss once. Only a runaway raises it again and again.
+        curve = np.array(fitted.loss_curve_[-_RISES - 1 :])
+        if (
+            len(curve) > _RISES
+            and (curve[1:] > curve[:-1]).all()
+            and curve[-1] > RUNAWAY * abs(min(fitted.loss_curve_))
+        ):
+            raise DivergenceError(
+                f"Training diverged: the loss has risen in each of the last {_RISES} calls, to "
+                f"{curve[-1]:.2g}. "
+                "Lower the learning rate."
+            )
         self.__dict__.update(vars(fitted))
         return self
 

@@ -9,7 +9,7 @@ from foldwise.core.arrays import Array
 from foldwise.core.errors import DivergenceError
 from foldwise.core.threads import checkpoint
 
-_RUNAWAY = 1e4
+RUNAWAY = 1e4
 """Times the objective at the start."""
 
 
@@ -43,7 +43,7 @@ class History:
         passes = len(self.values)
         if self.report:
             self.report(passes, value)
-        if not (value < _RUNAWAY * self.start and np.isfinite(weights).all()):
+        if not (value < RUNAWAY * self.start and np.isfinite(weights).all()):
             state = f"grew {value / self.start:.1g}-fold" if np.isfinite(value) else "overflowed"
             raise DivergenceError(f"Training diverged: the loss {state} in pass {passes}. {self.cause}")
         merit = self.validate(weights) if self.validate else -value
