@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from foldwise.tables.read import read_table
-from foldwise.tables.roles import decide_schema
+from foldwise.tables.deciding.roles import decide_schema
+from foldwise.tables.files.read import read_table
 
 KINDS = ("numbers", "gaps", "mixed")
 

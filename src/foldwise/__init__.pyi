@@ -61,12 +61,12 @@ from .selection.sweeping import sweep as sweep
 from .store.archive import load as load
 from .store.archive import save as save
 from .study.diagnosis import diagnose as diagnose
-from .study.exploring import explore_table as explore_table
-from .study.filling import impute_table as impute_table
-from .study.filling import sample_table as sample_table
 from .study.fitting import fit_table as fit_table
 from .study.result import Study as Study
 from .study.targets import Studies as Studies
+from .study.unlabelled.exploring import explore_table as explore_table
+from .study.unlabelled.filling import impute_table as impute_table
+from .study.unlabelled.filling import sample_table as sample_table
 from .tables.model import TableModel as TableModel
 from .tables.models import TableModels as TableModels
 from .tasks.bags import MultiInstanceClassifier as MultiInstanceClassifier

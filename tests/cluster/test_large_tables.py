@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import foldwise as fw
-from foldwise.tables import limits
+from foldwise.tables.values import limits
 
 ROWS = 30_000
 

@@ -18,7 +18,7 @@ from foldwise.learners.blend import Blend
 from foldwise.learners.kernels.features import NystromFeatures
 from foldwise.learners.logged import LogTarget
 from foldwise.store.archive import FORMAT
-from foldwise.tables.shapes import Bends, NormalScores, TargetOrder
+from foldwise.tables.features.shapes import Bends, NormalScores, TargetOrder
 
 
 def models(random):

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pytest
 
 from foldwise.core.errors import InputError
-from foldwise.tables.read import read_table
-from foldwise.tables.roles import decide_schema
+from foldwise.tables.deciding.roles import decide_schema
+from foldwise.tables.files.read import read_table
 
 COLUMNS = {
     "kind": ["a", "b", None, "a"],
@@ -66,7 +66,7 @@ def test_a_pandas_frame_needs_no_pyarrow():
     program = """
 import sys; sys.modules["pyarrow"] = None
 import pandas as pd
-from foldwise.tables.read import read_table
+from foldwise.tables.files.read import read_table
 frame = pd.DataFrame({"s": ["a", None], "c": pd.Categorical([3, None]), "i": pd.array([1, None]), 5: ["x", 2],
                       "t": pd.to_datetime(["2024-01-31 01:00+01:00", None])})
 assert str(read_table(frame).frame.row(0)) == "('a', '3', 1, 'x', datetime.datetime(2024, 1, 31, 0, 0))"

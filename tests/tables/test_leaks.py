@@ -2,9 +2,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from foldwise.tables.leaks import find_leaks
-from foldwise.tables.read import read_table
-from foldwise.tables.roles import decide_schema
+from foldwise.tables.deciding.leaks import find_leaks
+from foldwise.tables.deciding.roles import decide_schema
+from foldwise.tables.files.read import read_table
 
 ROWS = 400
 

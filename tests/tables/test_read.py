@@ -14,9 +14,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foldwise.core.errors import InputError
-from foldwise.tables import delimited, limits
-from foldwise.tables.read import read_table
-from foldwise.tables.roles import decide_schema
+from foldwise.tables.deciding.roles import decide_schema
+from foldwise.tables.files import delimited
+from foldwise.tables.files.read import read_table
+from foldwise.tables.values import limits
 
 HEADER = "city,amount,rate,y\n"
 BODY = "Zürich,1234.5,0.25,3\nSão Paulo,-20.75,0.5,4\nZürich,,0.125,9\nMálaga,7,0.75,15\n"
@@ -212,7 +213,8 @@ def test_a_file_past_a_limit_is_refused(save, monkeypatch, limit, value, content
 
 def test_reading_loads_no_heavy_library(save):
     program = (
-        "import sys; from foldwise.tables import leaks, read, roles, structure, write;"
+        "import sys; from foldwise.tables.deciding import leaks, roles, structure; from "
+        "foldwise.tables.files import read, write;"
         "roles.decide_schema(read.read_table(sys.argv[1]), 'y');"
         "assert not {'sklearn', 'numba', 'scipy', 'pandas', 'pyarrow'} & sys.modules.keys()"
     )

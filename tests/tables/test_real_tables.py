@@ -3,10 +3,10 @@ import polars as pl
 import pytest
 
 from foldwise.core.errors import InputError
-from foldwise.tables.leaks import find_leaks
-from foldwise.tables.read import read_table
-from foldwise.tables.roles import decide_schema
-from foldwise.tables.structure import find_structure
+from foldwise.tables.deciding.leaks import find_leaks
+from foldwise.tables.deciding.roles import decide_schema
+from foldwise.tables.deciding.structure import find_structure
+from foldwise.tables.files.read import read_table
 
 # File, target, shape, and the sizes of the classes in order (None for regression).
 TABLES = [

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foldwise.core.errors import InputError
-from foldwise.tables import roles
-from foldwise.tables.read import read_table
-from foldwise.tables.roles import decide_schema
+from foldwise.tables.deciding import roles
+from foldwise.tables.deciding.roles import decide_schema
+from foldwise.tables.files.read import read_table
 
 NAN = np.nan
 

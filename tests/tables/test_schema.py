@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foldwise.core.errors import InputError
-from foldwise.tables.read import read_table
-from foldwise.tables.roles import decide_schema
+from foldwise.tables.deciding.roles import decide_schema
+from foldwise.tables.files.read import read_table
 from foldwise.tables.schema import Schema
 
 HEADER = "id;zip;price;day;y\n"

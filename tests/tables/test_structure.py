@@ -4,9 +4,9 @@ import pytest
 from scipy.signal import lfilter
 
 from foldwise.core.errors import InputError
-from foldwise.tables.read import read_table
-from foldwise.tables.roles import decide_schema
-from foldwise.tables.structure import find_structure
+from foldwise.tables.deciding.roles import decide_schema
+from foldwise.tables.deciding.structure import find_structure
+from foldwise.tables.files.read import read_table
 
 START = np.datetime64("2020-01-01")
 

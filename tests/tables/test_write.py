@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from foldwise.core.errors import InputError
-from foldwise.tables.write import write_table
+from foldwise.tables.files.write import write_table
 
 
 def written(frame, path):

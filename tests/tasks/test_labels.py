@@ -6,7 +6,7 @@ from sklearn.model_selection import KFold
 from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 
 import foldwise as fw
-from foldwise.tables.read import read_table
+from foldwise.tables.files.read import read_table
 from foldwise.testing import check_sweep
 
 

@@ -153,6 +153,7 @@ def predict(
 @app.command(epilog="Example: foldwise evaluate foldwise-out/model.fw test.csv")
 def evaluate(model: Model, file: File, sheet: Sheet = None, as_json: Json = False) -> None:
     """Score a saved model on a table that has the target, beside what fit promised."""
+    from foldwise.cli import of_fit
     from foldwise.study.result import plain
 
     fitted = _table_model(model)
@@ -160,7 +161,7 @@ def evaluate(model: Model, file: File, sheet: Sheet = None, as_json: Json = Fals
     if as_json:
         print(json.dumps(plain(asdict(found)), indent=2))
     else:
-        terminal.show_evaluations(found, file)
+        of_fit.show_evaluations(found, file)
 
 
 def _model_path(path: Path) -> Path:
@@ -180,11 +181,13 @@ def _table_model(path: Path) -> "TableModel | TableModels":
 def _deliver(
     study: "Study | Studies", file: Path, out: Path, as_json: bool, budget: float | None = None
 ) -> None:
+    from foldwise.cli import of_fit
+
     with terminal.busy("Drawing the report"):
         written = study.save(out, budget)
     if as_json:
         print(json.dumps(study.summary(), indent=2))
     elif isinstance(study, foldwise.Studies):
-        terminal.show_studies(study, file, written)
+        of_fit.show_studies(study, file, written)
     else:
-        terminal.show_study(study, file, written)
+        of_fit.show_study(study, file, written)

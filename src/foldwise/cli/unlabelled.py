@@ -24,7 +24,7 @@ from foldwise.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from foldwise.study.filling import Made
+    from foldwise.study.unlabelled.filling import Made
 
 app = typer.Typer()
 Out = Annotated[
@@ -44,7 +44,7 @@ def explore(
     as_json: Json = False,
 ) -> None:
     """Find a table's dimensions, clusters and odd rows, and map it."""
-    from foldwise.study.exploration import FILES
+    from foldwise.study.unlabelled.exploration import FILES
 
     check_folder(out, file, FILES)
     with terminal.busy("Exploring"):
@@ -55,7 +55,9 @@ def explore(
     if as_json:
         print(json.dumps(found.summary(), indent=2))
     else:
-        terminal.show_exploration(found, file, written)
+        from foldwise.cli.of_explore import show_exploration
+
+        show_exploration(found, file, written)
 
 
 @app.command(epilog="Example: foldwise impute survey.csv --out filled.csv")
@@ -93,7 +95,7 @@ def sample(
 
 
 def _write(made: "Made", out: Path) -> None:
-    from foldwise.tables.write import write_table
+    from foldwise.tables.files.write import write_table
 
     write_table(made.frame, out)
     terminal.remark(made.notes)

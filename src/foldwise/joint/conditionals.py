@@ -20,7 +20,7 @@ from foldwise.selection.held_out import best_of
 from foldwise.selection.setting import Setting
 from foldwise.selection.sweeping import cross_validated
 from foldwise.stats.metrics import allowing_unseen, find_metric
-from foldwise.tables.encoder import Encoder
+from foldwise.tables.features.encoder import Encoder
 
 MOST_CLASSES = 30
 _FEWEST_ROWS, _MOST_ROWS, _ROWS_FOR_ONE_SPLIT = 15, 30_000, 3000

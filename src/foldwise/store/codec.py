@@ -21,13 +21,13 @@ from foldwise.learners.kernels.features import NystromFeatures
 from foldwise.learners.logged import LogTarget
 from foldwise.learners.trees.tree import Tree
 from foldwise.stats.intervals import Estimate
-from foldwise.tables.bags import EncodedBags, Pooled
-from foldwise.tables.encoder import Encoder
+from foldwise.tables.features.bags import EncodedBags, Pooled
+from foldwise.tables.features.encoder import Encoder
+from foldwise.tables.features.shapes import Bends, NormalScores, TargetOrder
+from foldwise.tables.features.word_steps import Words, WordScores
 from foldwise.tables.model import Margin, TableModel
 from foldwise.tables.models import TableModels
 from foldwise.tables.schema import Schema
-from foldwise.tables.shapes import Bends, NormalScores, TargetOrder
-from foldwise.tables.word_steps import Words, WordScores
 
 _RECORDS: list[Any] = [Ensemble, Estimate, Margin, TableModel, TableModels, Tree]
 # Of scikit-learn's, only steps whose whole state is documented attributes, which later versions will keep.

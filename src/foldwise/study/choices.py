@@ -8,8 +8,8 @@ from sklearn.preprocessing import PolynomialFeatures
 from foldwise.learners.blend import Blend
 from foldwise.learners.kernels.features import NystromFeatures
 from foldwise.learners.logged import LogTarget
-from foldwise.tables.shapes import Bends
-from foldwise.tables.word_steps import Words
+from foldwise.tables.features.shapes import Bends
+from foldwise.tables.features.word_steps import Words
 
 _TERMS = {PolynomialFeatures: "Polynomial ", NystromFeatures: "Nyström kernel ", Bends: "Piecewise "}
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 from sklearn.datasets import load_diabetes
 
-from foldwise.tables.write import write_table
+from foldwise.tables.files.write import write_table
 
 TARGET = "progression"
 

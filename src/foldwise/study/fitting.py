@@ -31,9 +31,9 @@ from foldwise.study.result import Study
 from foldwise.study.search import Outcome, Search, share_right
 from foldwise.study.streaming import Streaming, can_stream, on_sample
 from foldwise.study.targets import TOGETHER, Studies
-from foldwise.tables.limits import TooLargeError
+from foldwise.tables.files.read import Table, read_table
 from foldwise.tables.model import TableModel
-from foldwise.tables.read import Table, read_table
+from foldwise.tables.values.limits import TooLargeError
 
 if TYPE_CHECKING:
     from foldwise.tables.large import LargeTable

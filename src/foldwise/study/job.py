@@ -15,13 +15,13 @@ from foldwise.selection.folds import Folds, TimeFolds
 from foldwise.selection.sample import Sample
 from foldwise.selection.schemes import Scheme, make_scheme
 from foldwise.study.findings import Finding
-from foldwise.tables.examples import columns_for, labelled_rows
-from foldwise.tables.leaks import find_leaks
-from foldwise.tables.read import Table
-from foldwise.tables.roles import decide_schema
+from foldwise.tables.deciding.leaks import find_leaks
+from foldwise.tables.deciding.roles import decide_schema
+from foldwise.tables.deciding.structure import Structure, find_structure
+from foldwise.tables.features.examples import columns_for, labelled_rows
+from foldwise.tables.files.read import Table
 from foldwise.tables.schema import Schema
-from foldwise.tables.structure import Structure, find_structure
-from foldwise.tables.table import counted
+from foldwise.tables.values.table import counted
 
 FEWEST_ROWS = 10
 _FOLDS, _HELD_OUT_ROWS, _MOST_UNLABELLED = 5, 50_000, 20_000

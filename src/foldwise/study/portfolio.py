@@ -28,10 +28,10 @@ from foldwise.learners.trees.estimators import DecisionTreeClassifier, DecisionT
 from foldwise.losses.distances import Absolute
 from foldwise.selection.schemes import Scheme
 from foldwise.study.effort import Size
-from foldwise.tables.bags import EncodedBags, Pooled
-from foldwise.tables.encoder import Encoder
-from foldwise.tables.shapes import Bends, NormalScores, TargetOrder
-from foldwise.tables.word_steps import Words, WordScores
+from foldwise.tables.features.bags import EncodedBags, Pooled
+from foldwise.tables.features.encoder import Encoder
+from foldwise.tables.features.shapes import Bends, NormalScores, TargetOrder
+from foldwise.tables.features.word_steps import Words, WordScores
 from foldwise.tasks.bags import MultiInstanceClassifier
 from foldwise.tasks.spreading import LabelSpreading
 

@@ -17,7 +17,7 @@ from foldwise.study.findings import Finding
 from foldwise.study.job import Job, with_enough_folds
 from foldwise.study.pages.method import listed
 from foldwise.study.search import Outcome
-from foldwise.tables.encoder import Encoder
+from foldwise.tables.features.encoder import Encoder
 
 if TYPE_CHECKING:
     from foldwise.tables.large import Hashing, LargeTable

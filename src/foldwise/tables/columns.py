@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Floats
-from foldwise.tables.cells import level_codes
-from foldwise.tables.dates import PARTS, read_dates
-from foldwise.tables.numbers import plain_numbers, read_numbers
-from foldwise.tables.table import Table, counted, listing
-from foldwise.tables.words import word_counts
+from foldwise.tables.values.cells import level_codes
+from foldwise.tables.values.dates import PARTS, read_dates
+from foldwise.tables.values.numbers import plain_numbers, read_numbers
+from foldwise.tables.values.table import Table, counted, listing
+from foldwise.tables.values.words import word_counts
 
 ROLES = ("number", "category", "date", "text", "id", "constant", "dropped", "target", "bag")
 LARGEST = 1e100

@@ -12,9 +12,9 @@ from foldwise.core.errors import InputError
 from foldwise.stats.intervals import Estimate, Scored, estimate, stretches_of
 from foldwise.stats.metric import Metric
 from foldwise.stats.metrics import find_metric
-from foldwise.tables.entities import entity_codes
-from foldwise.tables.examples import columns_for, labelled_rows
-from foldwise.tables.table import Table, counted
+from foldwise.tables.deciding.entities import entity_codes
+from foldwise.tables.features.examples import columns_for, labelled_rows
+from foldwise.tables.values.table import Table, counted
 
 if TYPE_CHECKING:
     from foldwise.tables.model import TableModel

@@ -15,11 +15,11 @@ from foldwise.core.arrays import Array, Rows
 from foldwise.core.parquet import Parquet, Piece
 from foldwise.selection.hash_folds import HashFolds, repeats_by_chance, sampled
 from foldwise.selection.streaming.sources import Chunk, Source
-from foldwise.tables import limits
-from foldwise.tables.cells import MISSING, as_text, without
-from foldwise.tables.read import read_table
+from foldwise.tables.files.read import read_table
 from foldwise.tables.schema import Schema
-from foldwise.tables.table import Table
+from foldwise.tables.values import limits
+from foldwise.tables.values.cells import MISSING, as_text, without
+from foldwise.tables.values.table import Table
 
 
 def _as_table(batch: Any, name: str) -> Table:

@@ -13,10 +13,10 @@ from foldwise.core.learner import require, require_array
 from foldwise.diagnostics.columns import Columns
 from foldwise.stats.intervals import Estimate
 from foldwise.tables.evaluation import Evaluation, evaluate
-from foldwise.tables.examples import columns_for, example_rows
-from foldwise.tables.read import Table, read_table
+from foldwise.tables.features.examples import columns_for, example_rows
+from foldwise.tables.files.read import Table, read_table
 from foldwise.tables.schema import Schema
-from foldwise.tables.table import counted
+from foldwise.tables.values.table import counted
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from foldwise.core.learner import require
 from foldwise.stats.intervals import Estimate
 from foldwise.tables.evaluation import Evaluation, evaluate, evaluate_labels
 from foldwise.tables.model import TableModel, with_kept
-from foldwise.tables.table import Table, distinct_names, listing
+from foldwise.tables.values.table import Table, distinct_names, listing
 
 
 @dataclass(frozen=True)

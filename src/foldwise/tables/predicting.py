@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 
-from foldwise.tables.limits import TooLargeError
+from foldwise.tables.files.write import write_table
 from foldwise.tables.model import TableModel
 from foldwise.tables.models import TableModels
-from foldwise.tables.table import Table
-from foldwise.tables.write import write_table
+from foldwise.tables.values.limits import TooLargeError
+from foldwise.tables.values.table import Table
 
 
 def predict_file(

@@ -11,12 +11,12 @@ import polars as pl
 
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError
-from foldwise.tables.cells import as_text, level_codes
 from foldwise.tables.columns import ROLES, Column, Feature
-from foldwise.tables.dates import PARTS
-from foldwise.tables.limits import MAX_CLASSES, MAX_COLUMNS, MAX_LEVELS
-from foldwise.tables.table import Table, listing
-from foldwise.tables.words import TEXT_PARTS
+from foldwise.tables.values.cells import as_text, level_codes
+from foldwise.tables.values.dates import PARTS
+from foldwise.tables.values.limits import MAX_CLASSES, MAX_COLUMNS, MAX_LEVELS
+from foldwise.tables.values.table import Table, listing
+from foldwise.tables.values.words import TEXT_PARTS
 
 Label: TypeAlias = bool | int | float | str
 TASKS = ("regression", "classification")

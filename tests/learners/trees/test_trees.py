@@ -97,3 +97,9 @@ def test_a_tree_reads_as_text():
         "  age <= 3 (2) -> low (100%)",
         "  age > 3 (1) -> high (100%)",
     ]
+
+
+def test_the_bare_tree_refuses_too_few_columns(rng):
+    X = rng.normal(size=(30, 3))
+    with pytest.raises(fw.InputError, match="3 columns"):
+        fw.DecisionTreeRegressor().fit(X, X[:, 2]).tree_.apply(X[:, :1])

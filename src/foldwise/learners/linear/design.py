@@ -220,7 +220,13 @@ class LinearFamily(Family[Design]):
         design = Design(data, blocks, candidates)
         if design.scaler is not None:
             design.spreads([0], weighted=False)  # Now, while every thread is free to help.
+        for training, _ in blocks.splits[:1]:
+            if self.needs_moments(TrainingSet(design, training), design.widths[0], candidates):
+                design.block_moments(design.widths[0])
         return design
+
+    def needs_moments(self, training: TrainingSet, width: int, candidates: Sequence[Candidate]) -> bool:
+        return False
 
 
 def _is_plain(step: Any, learner: Any) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from foldwise.core.arrays import Floats, Rows
 from foldwise.core.errors import InputError
-from foldwise.core.family import Blocks, Candidate, Data
+from foldwise.core.family import Candidate
 from foldwise.learners.linear.design import Design, TrainingSet
 from foldwise.learners.linear.path import LinearPath
 from foldwise.learners.linear.problems import Iterative, Problem, Tall, Wide, form_for
@@ -108,12 +108,8 @@ class Lassos(StreamingLinearFamily):
     path_parameters = frozenset({"alpha", "l1_ratio"})
     takes_several_targets = True
 
-    def prepare(self, data: Data, blocks: Blocks, candidates: Sequence[Candidate]) -> Design:
-        design = super().prepare(data, blocks, candidates)
-        for training, _ in blocks.splits[:1]:
-            if _form(TrainingSet(design, training), design.widths[0], candidates) is Tall:
-                design.block_moments(design.widths[0])
-        return design
+    def needs_moments(self, training: TrainingSet, width: int, candidates: Sequence[Candidate]) -> bool:
+        return _form(training, width, candidates) is Tall
 
     def solve(self, shared: Design, training: Sequence[int], candidates: Sequence[Candidate]) -> LassoPath:
         return LassoPath(TrainingSet(shared, training), candidates)

@@ -120,12 +120,8 @@ class LeastSquares(StreamingLinearFamily):
     path_parameters = frozenset({"alpha"})
     takes_several_targets = True
 
-    def prepare(self, data: Data, blocks: Blocks, candidates: Sequence[Candidate]) -> Design:
-        design = super().prepare(data, blocks, candidates)
-        for training, _ in blocks.splits[:1]:
-            if form_for(TrainingSet(design, training), design.widths[0], candidates[0].learner) is Tall:
-                design.block_moments(design.widths[0])
-        return design
+    def needs_moments(self, training: TrainingSet, width: int, candidates: Sequence[Candidate]) -> bool:
+        return form_for(training, width, candidates[0].learner) is Tall
 
     def solve(self, shared: Design, training: Sequence[int], candidates: Sequence[Candidate]) -> RidgePath:
         return RidgePath(TrainingSet(shared, training), candidates)

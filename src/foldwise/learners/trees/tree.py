@@ -7,6 +7,7 @@ import numpy as np
 from foldwise.compiled.jit import kernel, step
 from foldwise.core.arrays import Array, Floats, Rows, read_only
 from foldwise.core.cached import cached_property
+from foldwise.core.errors import InputError
 from foldwise.core.learner import require, require_array
 from foldwise.core.threads import each, slices
 
@@ -96,6 +97,10 @@ class Tree:
 
     def apply(self, X: Array, rows: Rows | None = None) -> Rows:
         """The leaf of each row of X, or of some of them."""
+        if np.ndim(X) != 2 or X.shape[1] != self.n_features:
+            raise InputError(
+                f"The tree takes a matrix of {self.n_features} columns. Got the shape {np.shape(X)}."
+            )
         chosen = np.arange(len(X)) if rows is None else rows
         leaves = np.empty(len(chosen), np.intp)
         routes = [

@@ -19,7 +19,7 @@ from foldwise.report.page import Exhibit
 from foldwise.study.findings import shown
 from foldwise.study.pages.answers import METRICS
 from foldwise.study.pages.method import class_names, condition, listed, short
-from foldwise.tables.encoder import Encoder
+from foldwise.tables.features.encoder import Encoder
 
 if TYPE_CHECKING:
     from foldwise.study.result import Study

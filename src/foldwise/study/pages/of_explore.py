@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from foldwise.report.page import Answer, Exhibit, Page, Section
 from foldwise.study.pages import method
 from foldwise.study.pages.method import short
-from foldwise.tables.table import counted
+from foldwise.tables.values.table import counted
 
 if TYPE_CHECKING:
-    from foldwise.study.exploration import Exploration, OddRow
+    from foldwise.study.unlabelled.exploration import Exploration, OddRow
 
 
 def page_of(found: "Exploration") -> Page:

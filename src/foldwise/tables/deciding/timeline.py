@@ -10,11 +10,18 @@ import polars as pl
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError
 from foldwise.tables.columns import Column
-from foldwise.tables.dates import DAY, read_dates
-from foldwise.tables.dependence import autocorrelation, codes_of, detrended, explained, group_means, scores_of
-from foldwise.tables.roles import guess_role
+from foldwise.tables.deciding.dependence import (
+    autocorrelation,
+    codes_of,
+    detrended,
+    explained,
+    group_means,
+    scores_of,
+)
+from foldwise.tables.deciding.roles import guess_role
 from foldwise.tables.schema import Schema
-from foldwise.tables.table import Table
+from foldwise.tables.values.dates import DAY, read_dates
+from foldwise.tables.values.table import Table
 
 _YEAR = 365.25 * DAY
 _FEWEST_TIMES = 8

@@ -14,8 +14,8 @@ from foldwise.core.arrays import Floats, Matrix
 from foldwise.core.learner import require, require_array
 from foldwise.learners.linear.estimators import Ridge
 from foldwise.selection.sweeping import sweep
-from foldwise.tables.encoder import Encoder
-from foldwise.tables.terms import BLOCK
+from foldwise.tables.features.encoder import Encoder
+from foldwise.tables.features.terms import BLOCK
 
 _MOST_TERMS, _MOST_SCORES, _INNER_FOLDS = 100_000, 20, 4
 

@@ -10,10 +10,11 @@ from itertools import dropwhile, islice
 import polars as pl
 
 from foldwise.core.errors import InputError
-from foldwise.tables import limits, tidy
-from foldwise.tables.layout import HEAD_ROWS, Layout, Row, find_layout
+from foldwise.tables.files import tidy
+from foldwise.tables.files.layout import HEAD_ROWS, Layout, Row, find_layout
 from foldwise.tables.schema import Schema
-from foldwise.tables.table import counted, name_key
+from foldwise.tables.values import limits
+from foldwise.tables.values.table import counted, name_key
 
 _NO_SEPARATOR = "\x1f"
 _QUOTED = re.compile(r'(?<![^,;|\s])"(?:[^"]|"")*+"(?![^,;|\s])')

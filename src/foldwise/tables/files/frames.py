@@ -6,9 +6,9 @@ from typing import Any
 import polars as pl
 
 from foldwise.core.errors import InputError
-from foldwise.tables.cells import as_text
-from foldwise.tables.limits import check_shape
-from foldwise.tables.table import distinct_names
+from foldwise.tables.values.cells import as_text
+from foldwise.tables.values.limits import check_shape
+from foldwise.tables.values.table import distinct_names
 
 
 def from_frame(source: Any, name: str, notes: list[str]) -> pl.DataFrame:

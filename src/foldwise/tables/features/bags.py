@@ -9,9 +9,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from foldwise.core.arrays import Floats, Rows
 from foldwise.core.errors import InputError
 from foldwise.tables.columns import Feature
-from foldwise.tables.encoder import Encoder
-from foldwise.tables.entities import entity_codes
-from foldwise.tables.table import Table
+from foldwise.tables.deciding.entities import entity_codes
+from foldwise.tables.features.encoder import Encoder
+from foldwise.tables.values.table import Table
 
 _MOST_LEVELS = 20
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from foldwise.core.errors import InputError
-from foldwise.tables.cells import NO_VALUE
-from foldwise.tables.limits import check_shape
 from foldwise.tables.schema import Schema
-from foldwise.tables.table import counted, default_names, distinct_names, listing, name_key
+from foldwise.tables.values.cells import NO_VALUE
+from foldwise.tables.values.limits import check_shape
+from foldwise.tables.values.table import counted, default_names, distinct_names, listing, name_key
 
 HEAD_ROWS = 200
 Row = list[str]

@@ -8,7 +8,7 @@ from typing import BinaryIO
 import polars as pl
 
 from foldwise.core.files import replacing
-from foldwise.tables.frames import plain
+from foldwise.tables.files.frames import plain
 
 _FORMULA = r"^(?:\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])"
 _HARMLESS = r"^ *(?:[+-]?[\d.,]+(?:[eE][+-]?\d+)?%?|[+-]+) *$"

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Floats, Rows
-from foldwise.tables.table import Table
+from foldwise.tables.values.table import Table
 
 
 def take(table: Table, rows: Rows) -> Table:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from foldwise.core.errors import InputError
-from foldwise.tables import limits
+from foldwise.tables.values import limits
 
 _BLOCK = 2**16
 _ENCODINGS = (

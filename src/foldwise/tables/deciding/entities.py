@@ -6,11 +6,18 @@ import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Floats, Rows
-from foldwise.tables.cells import MISSING, as_text, without
-from foldwise.tables.dependence import autocorrelation, detrended, explained, group_means, sample, scores_of
-from foldwise.tables.roles import ID_NAME, guess_role
+from foldwise.tables.deciding.dependence import (
+    autocorrelation,
+    detrended,
+    explained,
+    group_means,
+    sample,
+    scores_of,
+)
+from foldwise.tables.deciding.roles import ID_NAME, guess_role
 from foldwise.tables.schema import Schema
-from foldwise.tables.table import Table, listing
+from foldwise.tables.values.cells import MISSING, as_text, without
+from foldwise.tables.values.table import Table, listing
 
 _FEWEST_ENTITIES = 10
 _MOST_ROWS = 5_000

@@ -8,14 +8,15 @@ from typing import Any
 import polars as pl
 
 from foldwise.core.errors import InputError
-from foldwise.tables import formats, limits, tidy
-from foldwise.tables.cells import as_text
-from foldwise.tables.delimited import read_delimited
-from foldwise.tables.frames import from_frame, plain
-from foldwise.tables.layout import Layout
+from foldwise.tables.files import formats, tidy
+from foldwise.tables.files.delimited import read_delimited
+from foldwise.tables.files.frames import from_frame, plain
+from foldwise.tables.files.layout import Layout
+from foldwise.tables.files.text import read_text
 from foldwise.tables.schema import Schema
-from foldwise.tables.table import Table
-from foldwise.tables.text import read_text
+from foldwise.tables.values import limits
+from foldwise.tables.values.cells import as_text
+from foldwise.tables.values.table import Table
 
 __all__ = ["Table", "read_table"]
 

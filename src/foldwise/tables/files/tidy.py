@@ -3,10 +3,10 @@
 import polars as pl
 
 from foldwise.core.errors import InputError
-from foldwise.tables.cells import MISSING, are_digit_codes, as_text
-from foldwise.tables.layout import Layout, Row
-from foldwise.tables.numbers import EITHER_MARK, read_numbers, with_comma
-from foldwise.tables.table import counted, listing
+from foldwise.tables.files.layout import Layout, Row
+from foldwise.tables.values.cells import MISSING, are_digit_codes, as_text
+from foldwise.tables.values.numbers import EITHER_MARK, read_numbers, with_comma
+from foldwise.tables.values.table import counted, listing
 
 _SAMPLE = 1_000
 _TOTAL = r"(?i)^(?:(?:grand )?totals?|sum|summe|gesamt|totaal|totale|итого|合计|合計):?$"

@@ -20,8 +20,8 @@ from foldwise.report.page import Page
 from foldwise.study.pages.of_explore import page_of
 from foldwise.study.reported import Reported
 from foldwise.study.result import plain
-from foldwise.tables.table import counted
-from foldwise.tables.write import write_table
+from foldwise.tables.files.write import write_table
+from foldwise.tables.values.table import counted
 
 MOST_ODD_ROWS = 20
 FILES = ("exploration.json", "rows.csv", "map.png", "report.html")

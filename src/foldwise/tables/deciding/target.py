@@ -5,10 +5,10 @@ import polars as pl
 
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError
-from foldwise.tables.cells import count_levels
-from foldwise.tables.limits import MAX_CLASSES
 from foldwise.tables.schema import TASKS, Label
-from foldwise.tables.table import Table, listing
+from foldwise.tables.values.cells import count_levels
+from foldwise.tables.values.limits import MAX_CLASSES
+from foldwise.tables.values.table import Table, listing
 
 _MOST_CODES = 10
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from foldwise.diagnostics.columns import Columns
-from foldwise.tables.read import Table, read_table
-from foldwise.tables.roles import describe_columns
+from foldwise.tables.deciding.roles import describe_columns
+from foldwise.tables.files.read import Table, read_table
 from foldwise.tables.schema import Schema
 
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 import polars as pl
 
 from foldwise.core.errors import InputError
-from foldwise.tables.cells import NO_VALUE, as_text, without
+from foldwise.tables.values.cells import NO_VALUE, as_text, without
 
 _Text = TypeVar("_Text", pl.Series, pl.Expr)
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"

@@ -3,7 +3,7 @@
 import polars as pl
 
 from foldwise.core.arrays import Floats
-from foldwise.tables.cells import as_text
+from foldwise.tables.values.cells import as_text
 
 TEXT_PARTS = ("words", "letters")
 _WORD = r"\w+(?:'\w+)?|[!?]|\p{Extended_Pictographic}"

@@ -9,15 +9,15 @@ import polars as pl
 
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError
-from foldwise.tables.cells import MISSING, NO_VALUE, are_digit_codes, as_text, count_levels, without
 from foldwise.tables.columns import LARGEST, Column
-from foldwise.tables.dates import LOOKS_LIKE_DATE, PARTS, read_dates
-from foldwise.tables.limits import MAX_LEVELS
-from foldwise.tables.numbers import read_numbers
+from foldwise.tables.deciding.target import decide_classes
 from foldwise.tables.schema import Schema
-from foldwise.tables.table import Table, listing
-from foldwise.tables.target import decide_classes
-from foldwise.tables.words import parts_for
+from foldwise.tables.values.cells import MISSING, NO_VALUE, are_digit_codes, as_text, count_levels, without
+from foldwise.tables.values.dates import LOOKS_LIKE_DATE, PARTS, read_dates
+from foldwise.tables.values.limits import MAX_LEVELS
+from foldwise.tables.values.numbers import read_numbers
+from foldwise.tables.values.table import Table, listing
+from foldwise.tables.values.words import parts_for
 
 OVERRIDES = ("number", "category", "date", "date:dmy", "date:mdy", "text", "id", "dropped")
 ID_NAME = re.compile(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from foldwise.core.errors import InputError
-from foldwise.tables.cells import NO_VALUE, as_text, without
+from foldwise.tables.values.cells import NO_VALUE, as_text, without
 
 DAY = 86_400.0
 

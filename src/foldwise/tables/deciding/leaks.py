@@ -7,10 +7,10 @@ import numpy as np
 
 from foldwise.core.arrays import Floats
 from foldwise.tables.columns import Feature
-from foldwise.tables.dependence import codes_of, group_means, sample, scores_of, take
+from foldwise.tables.deciding.dependence import codes_of, group_means, sample, scores_of, take
+from foldwise.tables.deciding.sums import find_sum
 from foldwise.tables.schema import Schema
-from foldwise.tables.sums import find_sum
-from foldwise.tables.table import Table
+from foldwise.tables.values.table import Table
 
 _FEWEST_ROWS = 20
 _MOST_ROWS = 20_000

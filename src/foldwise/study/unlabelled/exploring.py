@@ -17,11 +17,11 @@ from foldwise.learners.components.principal import PCA
 from foldwise.learners.densities.generative import GenerativeClassifier
 from foldwise.learners.maps.tsne import TSNE
 from foldwise.selection.sweeping import sweep
-from foldwise.study.exploration import MOST_ODD_ROWS, Dimensions, Exploration, Group, OddRow
 from foldwise.study.findings import shown
 from foldwise.study.reported import file_name, stated
-from foldwise.study.unlabelled import Unlabelled
-from foldwise.tables.table import counted
+from foldwise.study.unlabelled.described import Unlabelled
+from foldwise.study.unlabelled.exploration import MOST_ODD_ROWS, Dimensions, Exploration, Group, OddRow
+from foldwise.tables.values.table import counted
 
 _MOST_ROWS, _MOST_AXES, _MOST_CELLS = 5000, 50, 2 * 10**8
 _FENCE = 2.5

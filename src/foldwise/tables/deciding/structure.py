@@ -7,10 +7,10 @@ import numpy as np
 
 from foldwise.core.arrays import Array
 from foldwise.core.errors import InputError
-from foldwise.tables.entities import entity_codes, find_entity
+from foldwise.tables.deciding.entities import entity_codes, find_entity
+from foldwise.tables.deciding.timeline import find_timeline, stated_times
 from foldwise.tables.schema import Schema
-from foldwise.tables.table import Table, counted
-from foldwise.tables.timeline import find_timeline, stated_times
+from foldwise.tables.values.table import Table, counted
 
 
 @dataclass(frozen=True, eq=False)

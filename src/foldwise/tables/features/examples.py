@@ -5,11 +5,11 @@ from scipy import sparse
 
 from foldwise.core.arrays import Floats, Matrix, Rows
 from foldwise.diagnostics.columns import Columns, Source
-from foldwise.tables.bags import Pooled, bag_codes, bag_labels, pooled_names, split_into_bags
+from foldwise.tables.features.bags import Pooled, bag_codes, bag_labels, pooled_names, split_into_bags
+from foldwise.tables.features.terms import BLOCK, hashed
+from foldwise.tables.features.word_steps import WordScores
 from foldwise.tables.schema import Schema
-from foldwise.tables.table import Table
-from foldwise.tables.terms import BLOCK, hashed
-from foldwise.tables.word_steps import WordScores
+from foldwise.tables.values.table import Table
 
 
 def example_rows(schema: Schema, table: Table) -> tuple[Rows, Rows]:

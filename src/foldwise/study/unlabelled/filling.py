@@ -14,12 +14,12 @@ from foldwise.core.errors import InputError
 from foldwise.core.threads import working
 from foldwise.joint.chain import ChainDensity
 from foldwise.joint.imputation import imputed
-from foldwise.study.unlabelled import Unlabelled
-from foldwise.tables.cells import NO_VALUE, as_text, without
+from foldwise.study.unlabelled.described import Unlabelled
 from foldwise.tables.columns import Column
-from foldwise.tables.dates import DAY
-from foldwise.tables.read import read_table
-from foldwise.tables.table import Table, counted, listing
+from foldwise.tables.files.read import read_table
+from foldwise.tables.values.cells import NO_VALUE, as_text, without
+from foldwise.tables.values.dates import DAY
+from foldwise.tables.values.table import Table, counted, listing
 
 _MOST_MISSING = 2 / 3
 _MOST_NEW_CELLS, _FEWEST_DRAWN, _FEW_VALUES = 10**8, 5000, 5

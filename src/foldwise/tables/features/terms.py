@@ -12,7 +12,7 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.utils import murmurhash3_32
 
 from foldwise.core.arrays import Matrix
-from foldwise.tables.words import words_of
+from foldwise.tables.values.words import words_of
 
 BLOCK = 2**20
 """The width of each of a column's parts."""

@@ -8,11 +8,12 @@ from pathlib import Path
 import polars as pl
 
 from foldwise.core.errors import InputError
-from foldwise.tables import limits, tidy
-from foldwise.tables.delimited import Dialect
-from foldwise.tables.layout import HEAD_ROWS, Layout, Row, find_layout
+from foldwise.tables.files import tidy
+from foldwise.tables.files.delimited import Dialect
+from foldwise.tables.files.layout import HEAD_ROWS, Layout, Row, find_layout
 from foldwise.tables.schema import Schema
-from foldwise.tables.table import distinct_names, listing, name_key
+from foldwise.tables.values import limits
+from foldwise.tables.values.table import distinct_names, listing, name_key
 
 _ATTRIBUTE = re.compile(r"""(?im)^[ \t]*@attribute\s+(?:'((?:\\.|[^'])*)'|"([^"]*)"|([^\s{]+))\s*(\S)""")
 

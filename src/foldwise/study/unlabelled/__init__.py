@@ -1,0 +1,1 @@
+"""The jobs with no target: exploring, imputing and sampling a table."""

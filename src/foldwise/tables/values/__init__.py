@@ -1,0 +1,1 @@
+"""A table, and its cells as numbers, dates, categories and words."""
