@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.runtime import rtsys
 
 from foldwise.core.progress import COMPILING
@@ -28,12 +28,27 @@ def _kernel_sources() -> str:
     return digest.hexdigest()
 
 
+class _Files(IndexDataCacheFile):  # type: ignore[misc]
+    """Each file of code says what it was compiled from and for.
+
+    Numba numbers these files and trusts its index. After two processes save at once, or one is stopped
+    half way, the index can point to code for other types or from older source.
+    """
+
+    def save(self, key: Any, data: Any) -> None:
+        super().save(key, ((self._source_stamp, key), data))
+
+    def load(self, key: Any) -> Any:
+        found = super().load(key)
+        return found[1] if found and found[0] == (self._source_stamp, key) else None
+
+
 class _Cache(FunctionCache):  # type: ignore[misc]
     """Numba's cache watches only a kernel's own file. This one goes stale when any callee's file changes."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file._source_stamp = _kernel_sources()
+        self._cache_file = _Files(self._cache_path, self._impl.filename_base, _kernel_sources())
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """Numba's own first imports its whole compiler, of which stored code needs only the allocator."""
