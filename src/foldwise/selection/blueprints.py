@@ -34,9 +34,11 @@ def _is_skipped(step: Any) -> bool:
 
 def _opens(estimator: Any) -> bool:
     """Whether a pipeline is the plain kind, whose steps we can fit one by one."""
-    if type(estimator) is not Pipeline or estimator.transform_input or not estimator.steps:
+    if type(estimator) is not Pipeline or not estimator.steps:
         return False
-    return not _is_skipped(estimator.steps[-1][1])
+    # From scikit-learn 1.10, every pipeline names X_val by default.
+    transforms_arguments = set(estimator.transform_input or ()) - {"X_val"}
+    return not transforms_arguments and not _is_skipped(estimator.steps[-1][1])
 
 
 def _flattened(estimator: Any, prefix: str) -> Iterator[tuple[str, Any]]:
