@@ -29,6 +29,13 @@ NEEDS_AN_EXTRA = [
 ]
 # Those that lean most on other libraries, where the demo does not.
 TESTS = ["tests/tables", "tests/cluster", "tests/tasks/test_control.py"]
+# The newest scikit-learn may need a newer Python than the tests run on.
+SHARES_IN_A_PIPELINE = """
+from sklearn import datasets, pipeline, preprocessing
+import foldwise as fw
+model = pipeline.make_pipeline(preprocessing.StandardScaler(), fw.Ridge())
+print(fw.plan(model, {"ridge__alpha": [1, 2]}, *datasets.load_diabetes(return_X_y=True)))
+"""
 
 
 def expect(fact: object, claim: str, evidence: str = "") -> None:
@@ -124,6 +131,8 @@ def newest(python: str, clone: Path, scratch: Path) -> None:
     expect(user.main_job("warm") == predictions, "cached code predicts the same")
     expect(compiled_code(home) == cached, "the second run compiled nothing")
     check_missing_extras(user, "cold/diabetes.csv")
+    plan = user.run("python", "-c", SHARES_IN_A_PIPELINE)
+    expect("Ridge" in plan.stdout, "a sweep sees the steps of a pipeline", plan.stdout + plan.stderr)
     homeless = User(venv, desk, venv / "absent", account)
     expect(homeless.main_job("homeless") == predictions, "with no writable home it predicts the same")
 
