@@ -25,6 +25,7 @@ DEMO_ROWS = 442
 NEEDS_AN_EXTRA = [
     ("sequences", "Translator().fit(['ab', 'ba'] * 20, ['ba', 'ab'] * 20)"),
     ("sequences", "Transcriber().fit(list(numpy.random.default_rng(0).random((40, 9, 2))), ['a', 'b'] * 20)"),
+    ("sequences", "load('Translator.fw')"),
     ("control", "FittedQ().fit(None)"),
 ]
 # Those that lean most on other libraries, where the demo does not.
@@ -95,6 +96,7 @@ class User:
 def check_missing_extras(user: User, table: str) -> None:
     done = user.run("python", "-c", "from foldwise import *")
     expect(not done.returncode, "every public name imports with no extra", done.stderr)
+    shutil.copy(ROOT / "tests/store/fixtures/format-1/Translator.fw", user.desk)
     for name, code in NEEDS_AN_EXTRA:
         said = user.run("python", "-c", f"import foldwise, numpy; foldwise.{code}").stderr
         expect(f"extra {name!r}" in said, f"{code.partition('(')[0]} names the extra {name}", said)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from foldwise.core.arrays import Array
-from foldwise.core.errors import InputError
+from foldwise.core.errors import InputError, MissingExtraError
 from foldwise.core.files import replacing
 from foldwise.core.learner import require
 from foldwise.core.version import __version__
@@ -55,6 +55,8 @@ def load(path: str | os.PathLike[str]) -> Any:
                 require_model(model)
                 return model
             require(document["format"] > FORMAT, "its format number is unknown")
+    except MissingExtraError:
+        raise
     except Exception as error:
         cause = str(error).rstrip(".") if isinstance(error, ValueError) else "parts are missing"
         raise InputError(
