@@ -94,7 +94,7 @@ def test_words_and_numbers_are_used_together(run, rng):
     frame = pl.DataFrame({"note": [None, *text[1:]], "x": x, "y": x * np.where(good, 2, -2) + 3 * good})
     summary = fitted(run, frame, "--target", "y")
     assert summary["estimate"]["value"] < 0.4 * summary["baseline"]["value"]
-    assert summary["importance"]["note"]["low"] > 0
+    assert summary["importance"]["note (words)"]["low"] > 0
     new = pl.DataFrame({"note": ["a SPLENDID day", "dreadful, just dreadful", None], "x": [1.0, 1.0, 0.0]})
     together = predicted(run, new)["prediction"]
     assert together[0] > 3 > 0 > together[1]
@@ -143,3 +143,68 @@ def test_unlabelled_rows_reach_the_last_step_through_a_pipeline(rng):
     assert len(found.model[-1].X_) == 400
     with pytest.raises(fw.InputError, match="No candidate learns from unlabelled"):
         fw.sweep(fw.SVC(), {}, X, y, unlabelled=X)
+
+
+def test_a_search_passes_unlabelled_rows_whole_and_scores_labels(rng):
+    X = rng.normal(size=(60, 3))
+    search = fw.GridSearchCV(fw.LabelSpreading(), {"n_neighbors": [5]}).fit(
+        X, X[:, 0] > 0, unlabelled=X + 0.1
+    )
+    assert len(search.best_estimator_.X_) == 120
+    search = fw.GridSearchCV(fw.MultiLabelClassifier(), {}, scoring=["f1_micro", "roc_auc"], refit=False).fit(
+        X, X > 0
+    )
+    assert min(search.cv_results_["mean_test_f1_micro"], search.cv_results_["mean_test_roc_auc"]) > 0.8
+
+
+def test_targets_that_need_different_folds_each_get_their_own(rng):
+    patient, day = (
+        rng.integers(30, size=600),
+        pl.date_range(pl.date(2020, 1, 1), pl.date(2021, 8, 22), eager=True),
+    )
+    frame = pl.DataFrame(
+        {"day": day, "patient": [f"P{one:03}" for one in patient], "age": rng.normal(size=30)[patient]}
+    )
+    frame = frame.with_columns(
+        walk=rng.normal(size=600).cumsum(), trait=3 * rng.normal(size=30)[patient] + rng.normal(size=600)
+    )
+    found = fw.fit_table(frame, ["walk", "trait"], effort="quick")
+    assert [study.sweep.plan.scheme.kind for study in found.studies.values()] == ["time", "grouped"]
+    assert found["trait"].estimate.value > 2
+
+
+def test_bags_of_one_patient_share_a_fold(rng):
+    slide = np.arange(480) // 4
+    patient = slide % 30
+    frame = pl.DataFrame(
+        {
+            "slide": [f"{'sS'[one % 2]}{one // 2}" for one in slide],
+            "patient": [f"P{one:03}" for one in patient],
+        }
+    )
+    frame = frame.with_columns(
+        age=rng.normal(size=30)[patient], y=rng.normal(size=30)[patient] + 0.3 * rng.normal(size=120)[slide]
+    )
+    study = fw.fit_table(frame, "y", bag="slide", effort="quick")
+    assert (study.rows, study.model.fold_column) == (120, "patient")
+    with pytest.raises(fw.InputError, match="must hold whole bags"):
+        fw.fit_table(frame.with_columns(c=np.arange(480) % 7), "y", bag="slide", group="c")
+
+
+def test_sentences_without_spaces_are_text(rng):
+    good = rng.random(150) < 0.5
+    text = [
+        "".join(rng.choice(list("我们今天买了这个手机电池屏幕"), 9)) + ("很好" if one else "太差")
+        for one in good
+    ]
+    study = fw.fit_table(pl.DataFrame({"t": text, "y": good}), "y", metric="accuracy", effort="quick")
+    assert (study.columns["t"], study.estimate.value > 0.95) == ("text", True)
+
+
+def test_names_beside_missing_ages_are_no_copies(shared):
+    study = fw.fit_table(
+        shared / "data/tables/titanic3.csv", "survived", drop=["boat", "body"], effort="quick"
+    )
+    assert study.columns["name"] == "text"
+    assert study.sweep.plan.scheme.copies == 0
+    assert study.estimate.value < 0.45

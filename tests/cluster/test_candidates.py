@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+import time
 from pathlib import Path
 
 import distributed
@@ -15,6 +16,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import foldwise as fw
+from foldwise.core.cluster import connected
 
 PIPELINE = Pipeline([("scale", StandardScaler()), ("learn", fw.Ridge())])
 GRID = [
@@ -118,3 +120,18 @@ def test_a_cluster_with_no_worker_or_a_wrong_one_is_refused(start_cluster, data,
             lambda: (sys.modules.pop("foldwise"), setattr(__import__("foldwise"), "__version__", "0.0.1"))
         )
         refused(r"has foldwise 0\.0\.1")
+
+
+@pytest.mark.parametrize(("lost", "words"), [("workers", "lost all its workers"), ("scheduler", "was lost")])
+def test_losing_the_cluster_is_an_error_and_never_a_partial_result(start_cluster, monkeypatch, lost, words):
+    monkeypatch.setattr("foldwise.core.cluster._PATIENCE", 0.3)
+    with (
+        start_cluster(1) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+        connected(client) as place,
+    ):
+        results = place.map(lambda at: time.sleep(3 * at), [(), (), ()])
+        next(results)
+        cluster.scale(0) if lost == "workers" else cluster.sync(cluster.scheduler.close)
+        with pytest.raises(fw.InputError, match=words):
+            list(results)

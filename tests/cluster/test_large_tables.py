@@ -57,10 +57,11 @@ def test_fit_streams_a_folder_and_the_linear_models_learn_from_every_row(run, fr
 
 
 def test_classes_in_groups_are_streamed_on_a_local_cluster(frame, tmp_path):
-    frame = frame.with_columns(y=pl.col("y") > 0, shop=np.arange(ROWS) % 300).drop("mean")
+    frame = frame.with_columns(y=pl.col("y") > 0, shop=np.arange(ROWS) % 300, n=np.arange(ROWS)).drop("mean")
     frame.write_parquet(tmp_path / "big.parquet", row_group_size=7000)
     study = fw.fit_table(tmp_path / "big.parquet", "y", group="shop", effort="quick")
     assert "LogisticRegression learned from them all" in study.findings[1].message
+    assert study.columns["n"] == "id"
     shops = [
         set(frame["shop"][study.row_numbers[split.tests[0]] - 1]) for split in study.sweep.plan.scheme.splits
     ]

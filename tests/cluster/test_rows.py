@@ -3,7 +3,9 @@
 import os
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from sklearn.pipeline import make_pipeline
@@ -197,3 +199,22 @@ def test_bad_input_is_named(client, change, words):
     arguments = {"estimator": fw.Ridge(), "grid": {}, "X": da.from_array(X, 1000), "y": VALUES} | change
     with pytest.raises(ValueError, match=words):
         fw.sweep(**arguments, executor=client, sample_rows=SAMPLE)
+
+
+def test_an_index_is_no_feature_and_a_folders_name_is_a_number(tmp_path):
+    frame = pd.DataFrame(
+        {"a": X[:, 0], "tick": X[:, 1] > 100, "y": VALUES}, index=pd.Index(np.arange(ROWS) ** 2, name="n")
+    )
+    for year, part in ((2023, frame[::2]), (2024, frame[1::2].rename_axis("n").astype({"a": "float32"}))):
+        (tmp_path / f"year={year}").mkdir()
+        part.to_parquet(tmp_path / f"year={year}/0.parquet")
+    assert fw.sweep(fw.Ridge(), {}, tmp_path, "y").model.feature_names_in_.tolist() == ["a", "tick", "year"]
+    frame.astype({"a": str}).to_parquet(tmp_path / "year=2024/1.parquet")
+    with pytest.raises(fw.InputError, match=r"Column 'a' is double in .* one type in every file"):
+        fw.sweep(fw.Ridge(), {}, tmp_path, "y")
+
+
+def test_a_dask_frames_columns_can_be_named():
+    frame = dd.from_pandas(pd.DataFrame({"a": X[:, 0], "y": VALUES}), 3)
+    expected = fw.sweep(fw.Ridge(), {}, X[:, :1], VALUES, cv=fw.HashFolds()).scores
+    np.testing.assert_allclose(fw.sweep(fw.Ridge(), {}, frame, "y", sample_rows=SAMPLE).scores, expected)

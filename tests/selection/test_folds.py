@@ -75,3 +75,10 @@ def test_copies_share_a_fold_whatever_its_kind(cv, rng):
     X, y = rng.normal(size=(100, 3))[rows], rng.normal(size=100)[rows]
     for split in fw.plan(fw.Ridge(), {}, X, y, cv=cv).scheme.splits:
         assert not set(rows[split.tests[0]]) & set(rows[split.training(200)])
+
+
+@pytest.mark.parametrize("odd", [np.nan, 1e100])
+def test_a_missing_or_huge_cell_does_not_make_sparse_rows_copies(odd, rng):
+    X = sparse.random_array((200, 500), density=0.05, rng=rng).toarray()
+    X[:100, 0], X[199] = odd, X[0]
+    assert fw.Folds(5).deal(sparse.csr_array(X), None, None, None).copies == 1

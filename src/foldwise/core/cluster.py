@@ -8,6 +8,7 @@ import time
 import uuid
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice, takewhile
 from typing import Any, NamedTuple
@@ -20,6 +21,7 @@ from foldwise.core.version import __version__
 with extra("dask"):
     import dask
     import distributed
+    from distributed.comm import CommClosedError
 
 _PATIENCE = 5.0
 """Seconds to wait for a scheduler, and for its first worker."""
@@ -53,12 +55,14 @@ class Cluster:
     def _sent(self, value: Any) -> Iterator[str]:
         name = f"foldwise-{uuid.uuid4().hex}"
         try:
-            self.client.register_plugin(_Holder(value), name)
+            with self._losses_explained():
+                self.client.register_plugin(_Holder(value), name)
             yield name
         finally:
             # A worker that has just died must not hide the result, or the error that matters.
             with suppress(Exception):
-                self.client.unregister_worker_plugin(name)
+                if self.client.status == "running":
+                    self.client.unregister_worker_plugin(name)
 
     def keep(self, value: Any) -> Kept:
         """Send a value, unless it has been sent. The workers hold it until this cluster is closed."""
@@ -76,22 +80,44 @@ class Cluster:
 
         with self._sent(function) as name:
             task = dask.delayed(call, name="foldwise", pure=False)
-            futures = self.client.compute([task(name, at, *given) for at, given in enumerate(inputs)])
+            with self._losses_explained():
+                futures = self.client.compute([task(name, at, *given) for at, given in enumerate(inputs)])
             try:
                 while futures:
-                    checkpoint()
-                    if ready := list(islice(takewhile(lambda future: future.done(), futures), 64)):
-                        yield from self.client.gather(ready)
-                        del futures[: len(ready)]
-                    else:
-                        time.sleep(0.002)
-            except distributed.KilledWorker as error:
-                raise InputError(
-                    "Several workers died on one task, most likely for lack of memory. Give each more."
-                ) from error
+                    yield from (ready := self._next_results(futures))
+                    del futures[: len(ready)]
             finally:
-                if futures:
-                    self.client.cancel(futures)
+                futures.clear()  # Dask drops the tasks that nobody holds.
+
+    def _next_results(self, futures: list[Any]) -> list[Any]:
+        """Of the first few, once the first is done."""
+        looked = seen = time.monotonic()
+        while not (ready := list(islice(takewhile(lambda future: future.done(), futures), 64))):
+            checkpoint()
+            time.sleep(0.002)
+            if (now := time.monotonic()) > looked + 1:
+                with self._losses_explained():
+                    looked, seen = now, now if self.client.nthreads() else seen
+                if now > seen + 4 * _PATIENCE:
+                    raise InputError("The cluster has lost all its workers. Start some, and run again.")
+        with self._losses_explained():
+            return list(self.client.gather(ready))
+
+    @contextmanager
+    def _losses_explained(self) -> Iterator[None]:
+        """Dask cancels the tasks of a scheduler that is gone, which must not pass for running out of time."""
+        try:
+            yield
+        except distributed.KilledWorker as error:
+            raise InputError(
+                "Several workers died on one task, most likely for lack of memory. Give each more."
+            ) from error
+        except Exception as error:
+            if isinstance(error, CancelledError | CommClosedError) or self.client.status != "running":
+                raise InputError(
+                    "The connection to the Dask scheduler was lost. Start it, and run again."
+                ) from error
+            raise
 
 
 @contextmanager
@@ -116,7 +142,7 @@ def _local_cluster() -> Any:
     hidden = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
     unused: dict[str, Any] = {f"distributed.{node}.http.routes": [] for node in ("scheduler", "worker")}
     with dask.config.set(unused), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Couldn't detect a suitable IP address")
+        warnings.filterwarnings("ignore", "Couldn't detect a suitable IP address|Setting `dashboard` is")
         return distributed.LocalCluster(
             processes=False,
             n_workers=1,

@@ -1,6 +1,7 @@
 """A Parquet file or folder, read a few rows at a time."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ with extra("dask"):
     import pyarrow as pa
     import pyarrow.parquet as pq
 
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _CELLS_PER_PIECE, _CELLS_PER_BATCH, _MOST_BATCH_ROWS = 2**24, 2**20, 2**15
 
 
@@ -45,22 +47,62 @@ class Piece(NamedTuple):
     groups: list[int]
     first_row: int
     constants: dict[str, str]
+    schema: Any
+    """The types that all the files' columns are read as."""
 
     def batches(self, columns: Sequence[str]) -> Iterator[tuple[int, Any]]:
         """The number of each batch's first row in the whole table, and the batch."""
         start, stored = self.first_row, [name for name in columns if name not in self.constants]
+        wanted = pa.schema([self.schema.field(name) for name in columns])
         with _opened(self.path) as file:
             for batch in file.iter_batches(batch_rows(len(columns)), self.groups, stored, use_threads=False):
                 for name in self.constants.keys() & set(columns):
                     batch = batch.append_column(name, pa.repeat(self.constants[name], len(batch)))
-                yield start, batch.select(columns)
+                batch = batch.select(columns)
+                yield start, batch if batch.schema.types == wanted.types else batch.cast(wanted, safe=False)
                 start += len(batch)
+
+
+class _File(NamedTuple):
+    path: Path
+    types: dict[str, Any]
+    constants: dict[str, str]
+    index_columns: list[Any]
+    sizes: list[int]
+
+    @classmethod
+    def at(cls, path: Path, root: Path) -> "_File":
+        with _opened(path) as file:
+            schema, sizes = (
+                file.schema_arrow,
+                [file.metadata.row_group(at).num_rows for at in range(file.num_row_groups)],
+            )
+        types = {field.name: field.type for field in schema if not _UNNAMED_INDEX.fullmatch(field.name)}
+        named = (unquote(part).split("=", 1) for part in path.relative_to(root).parts[:-1] if "=" in part)
+        constants = {key: value for key, value in named if key not in types}
+        return cls(path, types, constants, (schema.pandas_metadata or {}).get("index_columns", []), sizes)
+
+
+def _common_type(name: str, files: Sequence[_File]) -> Any:
+    if name in files[0].constants:
+        are_whole = all(re.fullmatch(r"0|-?[1-9]\d{0,17}", file.constants.get(name, "")) for file in files)
+        return pa.int64() if are_whole else pa.string()
+    if len(types := {file.types.get(name, pa.string()): file.path for file in files}) == 1:
+        return next(iter(types))
+    schemas = [pa.schema({name: kind.value_type if pa.types.is_dictionary(kind) else kind}) for kind in types]
+    try:
+        return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
+    except pa.ArrowException as error:
+        found = ", and ".join(f"{kind} in {path}" for kind, path in list(types.items())[:3])
+        raise InputError(f"Column {name!r} is {found}. Save it as one type in every file.") from error
 
 
 @dataclass(frozen=True)
 class Parquet:
     name: str
     columns: list[str]
+    index: list[Any]
+    """Those of the columns that pandas wrote as its index."""
     rows: int
     pieces: list[Piece]
 
@@ -68,28 +110,23 @@ class Parquet:
     def at(cls, given: str | os.PathLike[str]) -> "Parquet":
         """A folder's files are taken in the order of their names."""
         root, name = Path(given).expanduser().resolve(), os.fspath(given)
-        paths = _files_in(root) if root.is_dir() else [root]
-        if not paths:
-            raise InputError(f"{name} is a folder with no .parquet files. Give the path of a file.")
-        pieces, columns, rows = list[Piece](), list[str](), 0
-        for path in paths:
-            with _opened(path) as file:
-                own = [one for one in file.schema_arrow.names if not one.startswith("__index_level_")]
-                sizes = [file.metadata.row_group(at).num_rows for at in range(file.num_row_groups)]
-            folders = path.relative_to(root).parts[:-1]
-            named = dict(unquote(part).split("=", 1) for part in folders if "=" in part)
-            constants = {key: value for key, value in named.items() if key not in own}
-            columns = columns or [*own, *constants]
-            if odd := sorted(set(columns) ^ {*own, *constants}):
-                raise InputError(f"{paths[0]} and {path} have different columns: only one has {odd[0]!r}.")
-            for at, size in enumerate(sizes):
+        files = [_File.at(path, root) for path in (_files_in(root) if root.is_dir() else [root])]
+        if not (files := [file for file in files if sum(file.sizes)]):
+            raise InputError(f"There are no rows of Parquet in {name}.")
+        pieces, columns, rows = list[Piece](), [*files[0].types, *files[0].constants], 0
+        for file in files:
+            if odd := sorted(set(columns) ^ {*file.types, *file.constants}):
+                raise InputError(
+                    f"{files[0].path} and {file.path} have different columns: only one has {odd[0]!r}."
+                )
+        schema = pa.schema({column: _common_type(column, files) for column in columns})
+        for file in files:
+            for at, size in enumerate(file.sizes):
                 if not at or (rows - pieces[-1].first_row) * len(columns) >= _CELLS_PER_PIECE:
-                    pieces.append(Piece(path, [], rows, constants))
+                    pieces.append(Piece(file.path, [], rows, file.constants, schema))
                 pieces[-1].groups.append(at)
                 rows += size
-        if not rows:
-            raise InputError(f"There are no rows of data in {name}.")
-        return cls(name, columns, rows, pieces)
+        return cls(name, columns, files[0].index_columns, rows, pieces)
 
     def batches(self, columns: Sequence[str]) -> Iterator[tuple[int, Any]]:
         for piece in self.pieces:

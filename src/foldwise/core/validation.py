@@ -102,11 +102,10 @@ def as_values(y: Any, several: bool) -> Floats:
 
 def as_label_sets(y: Any) -> Floats:
     """Rows x labels, with 1 where a row has the label."""
-    y = check_array(y, accept_sparse=True, dtype=np.float64, input_name="y")
-    y = y.toarray() if sparse.issparse(y) else y
-    if not np.isin(y, (0, 1)).all():
+    y = y.toarray() if sparse.issparse(y) else np.asarray(y)
+    if y.dtype.kind in "US" or not np.isin(y, (0, 1)).all():
         raise InputError("Several labels are given as a matrix of 0 and 1, with a column for each label.")
-    return np.asarray(y)
+    return np.asarray(y, np.float64)
 
 
 def as_sequences(values: Any) -> Array:

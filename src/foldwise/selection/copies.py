@@ -73,14 +73,20 @@ def _mixed(values: Array, position: int) -> Array:
     return mixed(np.where(values == values, values + 0.0, np.nan).view(np.uint64), position)
 
 
+def _in_bands(X: Any) -> Array:
+    """A few dense columns, each a sum of hashes, so that no huge or missing value hides the others."""
+    rows, values = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr)), X.data.astype(np.float64)
+    hashes = mixed(_mixed(values, 0) + X.indices.astype(np.uint64), 1) / 2.0**64 * (values != 0)
+    cells = rows * _SPARSE_BANDS + X.indices.astype(np.int64) * _SPARSE_BANDS // X.shape[1]
+    return np.bincount(cells, hashes, X.shape[0] * _SPARSE_BANDS).reshape(-1, _SPARSE_BANDS)
+
+
 def _columns(X: Any) -> Iterator[Column]:
     """Functions that each give one column as float64."""
     if X is None:
         return
     if sparse.issparse(X):
-        X = sparse.csr_array(X).sorted_indices()
-        bands = np.arange(X.shape[1]) * _SPARSE_BANDS // X.shape[1] == np.arange(_SPARSE_BANDS)[:, None]
-        X = X @ (bands * np.random.default_rng(0).random(X.shape[1])).T
+        X = _in_bands(sparse.csr_array(X).sorted_indices())
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         yield from (partial(_as_numbers, column) for column in frame.iter_columns())

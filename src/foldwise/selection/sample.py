@@ -58,7 +58,9 @@ class Sample:
             X, y = indexable(X, y)
         if X is None or count_rows(X) == 0:
             raise InputError("X has no rows.")
-        return cls(X, y, as_weights(weight, count_rows(X)), params or {})
+        params = dict(params or {})
+        unlabelled = [params.pop(name) for name in list(params) if name.rpartition("__")[2] == "unlabelled"]
+        return cls(X, y, as_weights(weight, count_rows(X)), params, *unlabelled[:1])
 
     def __len__(self) -> int:
         return count_rows(self.X)

@@ -146,7 +146,12 @@ class Scorers:
 
     def _one_by_one(self, name: str, trial: Trial) -> dict[str, Floats]:
         scorer, y = self.scorers[name], take(self.sample.y, trial.rows)
-        replays = type(scorer) is _MADE_BY_SKLEARN and isinstance(trial.blueprints[0].learner, Learner)
+        replays = type(scorer) is _MADE_BY_SKLEARN and isinstance(
+            learner := trial.blueprints[0].learner, Learner
+        )
+        replays = replays and (
+            trial.path.data.classes is not None or not isinstance(learner, ClassifierMixin)
+        )
         arguments = (trial.raw_rows(),) if y is None else (trial.raw_rows(), y)
         weight = {"sample_weight": take(self.sample.weight, trial.rows)} if name in self.weighted else {}
         found = []

@@ -88,7 +88,7 @@ def fit_table(  # type: ignore[misc]
     rules.whole(0).check("fit", "seed", seed)
     rules.one_of(*EFFORTS).check("fit", "effort", effort)
     (rules.NONE | rules.POSITIVE).check("fit", "budget", budget)
-    clock = Clock(budget)
+    clock, targets = Clock(budget), target if isinstance(target, list | tuple) else [target]
     wanted: dict[str, Any] = {"task": task, "group": group, "time": time, "roles": roles, "bag": bag}
     with working(n_jobs), warnings.catch_warnings(), ExitStack() as closing:
         # The leaderboard marks these.
@@ -105,7 +105,11 @@ def fit_table(  # type: ignore[misc]
             with Progress(progress, "Drawing a sample"):
                 large = LargeTable.at(source, closing.enter_context(cluster_of(executor)), seed)
             table = large.sample
-        jobs = _jobs(table, target if isinstance(target, list | tuple) else [target], drop, wanted)
+            ids = {
+                name: "id" for name in large.ids if name not in map(table.find, [*targets, *(roles or ())])
+            }
+            wanted["roles"] = ids | dict(roles or {})
+        jobs = _jobs(table, targets, drop, wanted)
         run = _Run(seed, effort, budget, progress, executor, large, file_name(source), arguments)
         return run.studies(jobs, metric, clock)
 
@@ -133,7 +137,8 @@ class _Run(NamedTuple):
     arguments: Mapping[str, Any]
 
     def studies(self, jobs: list[Job], metric: str | None, clock: Clock) -> Study | Studies:
-        are_labels = len(jobs) > 1 and all(job.classes == 2 for job in jobs)
+        share_folds = len({(job.structure.kind, job.structure.column) for job in jobs}) == 1
+        are_labels = len(jobs) > 1 and share_folds and all(job.classes == 2 for job in jobs)
         own = None if are_labels and metric in TOGETHER else metric
         measures = [find_metric(own, "classification" if job.classes else "regression") for job in jobs]
         most = clock.most_rows(
@@ -145,11 +150,11 @@ class _Run(NamedTuple):
             streaming = Streaming(self.large, first, self.seed)
         scheme = streaming.scheme() if streaming else first.scheme(columns, self.seed, others)
         for at, (job, measure) in enumerate(zip(jobs, measures, strict=True)):
+            columns = job.columns() if at else columns
+            scheme = scheme if share_folds else job.scheme(columns, self.seed)
             search = Search(job.y, job.classes, scheme, measure, self.effort, self.progress, self.executor)
             share = clock.part(1 / (len(jobs) - at))
-            studies[job.schema.target] = self._study(
-                job, job.columns() if at else columns, search, streaming, share
-            )
+            studies[job.schema.target] = self._study(job, columns, search, streaming, share)
         if not others:
             return studies[first.schema.target]
         return Studies(studies, (metric if metric in TOGETHER else "hamming_loss") if are_labels else None)

@@ -18,6 +18,7 @@ from foldwise.study.findings import Finding
 from foldwise.tables.deciding.leaks import find_leaks
 from foldwise.tables.deciding.roles import decide_schema
 from foldwise.tables.deciding.structure import Structure, find_structure
+from foldwise.tables.features.bags import structure_of_bags
 from foldwise.tables.features.examples import columns_for, labelled_rows
 from foldwise.tables.files.read import Table
 from foldwise.tables.schema import Schema
@@ -39,6 +40,7 @@ class Job:
     y: Array
     leaks: Sequence[Finding]
     notes: Sequence[str]
+    is_one_of_several: bool = False
 
     @classmethod
     def of(
@@ -65,9 +67,9 @@ class Job:
                 f"{np.nanargmax(np.abs(labels)) + 1}, where its errors cannot be squared and summed. "
                 "Correct that row, or rescale the column."
             )
-        if bag is not None:  # A search would find the bags themselves.
-            group, time = group or "none", time or "none"
-        structure = find_structure(table, schema, group=group, time=time)
+        structure = (find_structure if bag is None else structure_of_bags)(
+            table, schema, group=group, time=time
+        )
         schema = _without_group(schema, structure, table)
         leaks = [Finding("leak", leak.columns, leak.message) for leak in find_leaks(table, schema)]
         y = labels[rows].astype(np.intp if schema.classes else float)
@@ -113,6 +115,7 @@ class Job:
         if (
             not self.classes
             or schema.bag
+            or self.is_one_of_several
             or not schema.features
             or any(one.role == "text" for one in schema.inputs)
         ):
@@ -168,15 +171,22 @@ def with_enough_folds(scheme: Scheme, draws: int) -> Scheme:
 
 
 def together(jobs: Sequence[Job]) -> list[Job]:
-    """Several targets' jobs on the rows that have them all, and on the folds that any of them needs."""
+    """Several targets' jobs on the rows that have them all.
+
+    One that needs no special folds follows another's.
+    """
     rows, table = reduce(np.intersect1d, [job.rows for job in jobs]), jobs[0].table
     _check_enough(len(rows), table, "row", " with a value of every target")
     if left_out := len(reduce(np.union1d, [job.rows for job in jobs])) - len(rows):
         note = f"{counted(left_out, 'row')} with only some of the targets were left out."
         jobs = [job.on(np.isin(job.rows, rows), note) for job in jobs]
-    structure = next((job.structure for job in jobs if job.structure.column), jobs[0].structure)
+    jobs = [replace(job, is_one_of_several=True) for job in jobs]
+    lead = next((job.structure for job in jobs if job.structure.column), jobs[0].structure)
     return [
-        replace(job, structure=structure, schema=_without_group(job.schema, structure, table)) for job in jobs
+        job
+        if job.structure.column
+        else replace(job, structure=lead, schema=_without_group(job.schema, lead, table))
+        for job in jobs
     ]
 
 

@@ -51,9 +51,13 @@ class Studies(Delivery):
 
     @cached_property
     def together(self) -> dict[str, Estimate]:
-        """What to expect on new data of each multi-label metric. Empty unless the targets are labels."""
+        """What to expect on new data of each multi-label metric, `metric` first.
+
+        Empty unless the targets are labels.
+        """
         chances = [study.procedure.predictions[0] for study in self.studies.values()]
-        return {name: self._scored(metric, chances) for name, metric in TOGETHER.items() if self.metric}
+        names = dict.fromkeys([self.metric, *TOGETHER]) if self.metric else {}
+        return {name: self._scored(TOGETHER[name], chances) for name in names}
 
     @cached_property
     def baselines(self) -> dict[str, Estimate]:

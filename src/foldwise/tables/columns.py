@@ -45,7 +45,7 @@ class Column:
         if self.role == "date":
             return [Feature(f"{self.name} ({part})", self.name) for part in self.parts]
         if self.role == "text" and self.parts:
-            return [Feature(self.name, self.name)]
+            return [Feature(f"{self.name} (words)", self.name)]
         if self.role == "category":
             return [Feature(self.name, self.name, self.levels)]
         return [Feature(self.name, self.name)] if self.role == "number" else []

@@ -91,6 +91,21 @@ class LargeTable:
         sample = _as_table(pl.concat(frames, how="vertical_relaxed", rechunk=True), file.name)
         return cls(file, cluster, sample, np.concatenate(numbers))
 
+    @property
+    def ids(self) -> list[str]:
+        """Columns that number the file's rows.
+
+        A sample leaves gaps in them, but unlike measurements no repeats.
+        """
+
+        def numbers_rows(cells: pl.Series) -> bool:
+            if not cells.dtype.is_integer() or cells.has_nulls() or cells.n_unique() < len(cells):
+                return False
+            span = float(np.ptp(cells.to_numpy().astype(float)))
+            return span < 2 * self.file.rows and (len(cells) ** 2 > 20 * span or cells.is_sorted())
+
+        return [cells.name for cells in self.sample.frame if numbers_rows(cells)]
+
     def source(self, hashing: Hashing, without: Sequence[str]) -> Source:
         file, used = (
             self.file,

@@ -110,11 +110,11 @@ class _Labels(Family[_Shared]):
 
     def load(self, learner: Any, X: Any, y: Any, fit_params: Any) -> Data:
         matrix = self.matrix(X)
-        if np.ndim(y) != 2 or np.shape(y)[0] != matrix.shape[0]:
+        if np.ndim(y) != 2 or np.shape(y)[1] < 2 or np.shape(y)[0] != matrix.shape[0]:
             raise InputError(
                 f"y needs a row for each of the {matrix.shape[0]:,} rows of X, and a column of 0 and 1 "
                 "for each "
-                "label. scikit-learn's MultiLabelBinarizer makes that of lists of labels."
+                "of two or more labels. scikit-learn's MultiLabelBinarizer makes that of lists of labels."
             )
         weight = as_weights(fit_params.get("sample_weight"), matrix.shape[0])
         return Data(matrix, as_label_sets(y).astype(np.intp), weight, None, column_names(X))

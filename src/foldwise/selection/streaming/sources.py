@@ -68,6 +68,11 @@ def _arrays(X: Any, y: Any, groups: Any) -> tuple[Any, ...]:
         array = given.to_dask_array(lengths=True) if hasattr(given, "to_dask_array") else da.asarray(given)
         return array.compute_chunk_sizes() if np.isnan(array.shape).any() else array
 
+    if named := [given for given in (y, groups) if isinstance(given, str)]:
+        if absent := [name for name in named if name not in getattr(X, "columns", ())]:
+            raise InputError(f"X has no column {absent[0]!r}.")
+        y, groups = (X[given] if isinstance(given, str) else given for given in (y, groups))
+        X = X.drop(columns=named)
     names, X = column_names(X), as_array(X)
     if X.ndim != 2 or not X.size or not isinstance(X._meta, np.ndarray):
         raise InputError(f"X must be a dense matrix with some rows. Its shape is {X.shape}.")
@@ -99,7 +104,7 @@ def _parquet(path: Any, y: Any, groups: Any) -> tuple[Any, ...]:
             raise InputError(
                 f"With a path for X, y and groups each name a column. {table.name} has no {given!r}."
             )
-    names = [name for name in table.columns if name not in (y, groups)]
+    names = [name for name in table.columns if name not in (y, groups, *table.index)]
     read, head = partial(_columns, table.pieces, names, y, groups), list[Array]()
     for start, X, *_ in (raw for at in range(len(table.pieces)) for raw in read(at)):
         head.append(X)
@@ -114,6 +119,8 @@ def _columns(pieces: Sequence[Any], names: list[str], y: Any, groups: Any, at: i
             name: cells.to_numpy(zero_copy_only=False)
             for name, cells in zip(batch.column_names, batch.columns, strict=True)
         }
+        for name in (name for name in names if columns[name].dtype == object and batch[name].type == "bool"):
+            columns[name] = batch[name].cast("float32").to_numpy(zero_copy_only=False)
         if words := [name for name in names if columns[name].dtype.kind not in "biuf"]:
             raise InputError(f"Column {words[0]!r} does not hold numbers. For such a table, use fit_table.")
         if y is not None and batch[y].null_count:

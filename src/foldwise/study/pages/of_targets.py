@@ -44,8 +44,9 @@ def _answers(found: "Studies", each: dict[str, list[Answer]]) -> list[Answer]:
         ]
 
     questions, headline = [one.question for one in next(iter(each.values()))], "Target by target"
-    if wrong := found.together.get("hamming_loss"):
-        headline = f"{1 - wrong.value:.0%} of labels right ({1 - wrong.high:.0%} to {1 - wrong.low:.0%})"
+    if joint := found.estimate:
+        name = METRICS[str(found.metric)]
+        headline = "{}{}: {} ({} to {})".format(name[0].upper(), name[1:], *figures(joint))
     doubts = [f"{target}: {doubt}" for target, own in each.items() for doubt in own[1].doubts]
     return [
         Answer(questions[0], f"One for each of {len(each)} targets", lines(0)[:_MOST_IN_FULL]),
@@ -79,7 +80,7 @@ def _together(found: "Studies") -> Exhibit | None:
 
 def _section(study: "Study") -> Section:
     errors = ErrorExhibits(study)
-    said = " ".join(line for answer in answers(study) for line in answer.details)
+    said = " ".join(line for answer in answers(study) for line in (f"{answer.headline}.", *answer.details))
     return Section(
         errors.target,
         [

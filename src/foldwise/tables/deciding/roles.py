@@ -17,7 +17,7 @@ from foldwise.tables.values.dates import LOOKS_LIKE_DATE, PARTS, read_dates
 from foldwise.tables.values.limits import MAX_LEVELS
 from foldwise.tables.values.numbers import read_numbers
 from foldwise.tables.values.table import Table, listing
-from foldwise.tables.values.words import parts_for
+from foldwise.tables.values.words import UNSPACED, parts_for
 
 OVERRIDES = ("number", "category", "date", "date:dmy", "date:mdy", "text", "id", "dropped")
 ID_NAME = re.compile(
@@ -224,7 +224,7 @@ def guess_role(cells: pl.Series) -> str:
     if without(present[:_SAMPLE], MISSING).has_nulls():
         present = without(present, MISSING).drop_nulls()
     distinct = present.n_unique() if len(present) > _SAMPLE else len(count_levels(present))
-    words = (sample.str.count_matches(" ") + 1).sum() / len(sample)
+    words = (sample.str.count_matches(" ") + 1 + sample.str.count_matches(UNSPACED) // 2).sum() / len(sample)
     often_once = sample.is_unique().sum() >= 0.3 * sample.n_unique()
     if distinct >= 10 and ((words >= 3 and distinct > 0.5 * len(present)) or (words >= 4 and often_once)):
         return "text"

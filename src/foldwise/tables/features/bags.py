@@ -1,23 +1,31 @@
 """Tables whose rows come in bags, with one label for each bag. X is then a list of matrices."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from foldwise.core.arrays import Floats, Rows
 from foldwise.core.errors import InputError
 from foldwise.tables.columns import Feature
+from foldwise.tables.deciding.dependence import take
 from foldwise.tables.deciding.entities import entity_codes
+from foldwise.tables.deciding.structure import Structure, find_structure
 from foldwise.tables.features.encoder import Encoder
+from foldwise.tables.schema import Schema
+from foldwise.tables.values.cells import MISSING, as_text, without
 from foldwise.tables.values.table import Table
 
 _MOST_LEVELS = 20
 
 
 def bag_codes(table: Table, column: str) -> Rows:
-    codes = entity_codes(table.column(column))
+    """Case counts, as it does in the name of a molecule."""
+    names = without(as_text(table.column(column)), MISSING)
+    codes = names.rank("dense").cast(pl.Int64).fill_null(0).to_numpy().astype(np.intp) - 1
     if codes.min() < 0:
         raise InputError(
             f"Row {codes.argmin() + 1} of {table.name} has no {column!r}, so it is in no bag. "
@@ -37,6 +45,27 @@ def bag_labels(table: Table, column: str, labels: Floats) -> Floats:
             f"targets, as in row {differing[0] + 1}. A bag has one. If each row has its own, use --group."
         )
     return np.asarray(shared[codes])
+
+
+def structure_of_bags(table: Table, schema: Schema, *, group: str | None, time: str | None) -> Structure:
+    """How the bags are related, as judged from one row of each."""
+    codes = bag_codes(table, str(schema.bag))
+    labelled_first = np.argsort(np.isnan(schema.labels(table)), kind="stable")
+    rows = np.sort(labelled_first[np.unique(codes[labelled_first], return_index=True)[1]])
+    found, stands_for = (
+        find_structure(take(table, rows), schema, group=group, time=time),
+        np.argsort(codes[rows])[codes],
+    )
+    if found.kind == "grouped":
+        groups = entity_codes(table.column(str(found.column)))
+        if len(strays := np.flatnonzero((groups != groups[rows[stands_for]]) & (groups >= 0))):
+            if group is None:
+                return structure_of_bags(table, schema, group="none", time=time)
+            raise InputError(
+                f"Row {strays[0] + 1} of {table.name} has another {found.column!r} than the rest of its bag. "
+                "A group must hold whole bags."
+            )
+    return found if found.keys is None else replace(found, keys=found.keys[stands_for])
 
 
 def split_into_bags(matrix: Floats, codes: Rows) -> list[Floats]:

@@ -6,7 +6,9 @@ from foldwise.core.arrays import Floats
 from foldwise.tables.values.cells import as_text
 
 TEXT_PARTS = ("words", "letters")
-_WORD = r"\w+(?:'\w+)?|[!?]|\p{Extended_Pictographic}"
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
+"""In scripts that are written without spaces, each character counts as a word."""
+_WORD = rf"{UNSPACED}|[\w--{UNSPACED}]+(?:'\w+)?|" + r"[!?]|\p{Extended_Pictographic}"
 _MOST_WORDS_TO_SPELL = 300_000
 
 
