@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import compute_class_weight
@@ -18,7 +19,7 @@ from foldwise.core.family import Candidate, Data, Family, Path
 from foldwise.core.part import Configured
 from foldwise.core.progress import Progress
 from foldwise.core.threads import working
-from foldwise.core.validation import check_some_weight
+from foldwise.core.validation import check_some_weight, column_names
 
 _REPORTED = ("n_iter_", "loss_", "inertia_", "lower_bound_", "kl_divergence_", "oob_score_", "n_support_")
 
@@ -84,12 +85,20 @@ class Learner(Configured):
 
     def _rows(self, X: Any, check: bool = True) -> Matrix:
         """Check rows to predict against what `fit` saw."""
+        return self._of_this_width(self.family.matrix(self._with_these_names(X), check))
+
+    def _with_these_names(self, X: Any) -> Any:
         if "n_features_in_" not in vars(self):
             check_is_fitted(self)
-        plain = type(X) is np.ndarray and "feature_names_in_" not in vars(self)
-        if not plain and getattr(X, "ndim", 2) == 2:
+        if (names := vars(self).get("feature_names_in_")) is None:
+            agree = type(X) is np.ndarray or sparse.issparse(X)
+        else:
+            agree = (given := column_names(X)) is not None and given.tolist() == names.tolist()
+        if not agree and getattr(X, "ndim", 2) == 2:
             validate_data(self, X, reset=False, skip_check_array=True)
-        matrix = self.family.matrix(X, check)
+        return X
+
+    def _of_this_width(self, matrix: Matrix) -> Matrix:
         if matrix.shape[1] != self.n_features_in_:
             raise InputError(
                 f"X has {matrix.shape[1]} features, but {type(self).__name__} is expecting "

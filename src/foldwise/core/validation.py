@@ -18,25 +18,38 @@ from foldwise.core.threads import each, slices
 
 MOST_DENSIFIED_CELLS = 2**28
 _CELLS_PER_TASK = 2**19
+_FRAME_TYPES = {np.dtype(name) for name in ("float64", "float32", "int64")}
+
+
+def as_floats(X: Any) -> Matrix:
+    """A float32 or float64 array in any order, or a float64 CSR matrix."""
+    if hasattr(X, "iloc") and X.ndim == 2 and set(X.dtypes.values) <= _FRAME_TYPES:
+        X = X.to_numpy()
+    is_plain = type(X) is np.ndarray or (sparse.issparse(X) and X.format == "csr")
+    if not (is_plain and X.ndim == 2 and all(X.shape) and X.dtype in (np.float64, np.float32)):
+        X = check_array(
+            X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False, input_name="X"
+        )
+    return _canonical(X) if sparse.issparse(X) else X
 
 
 def as_matrix(X: Any, keep_sparse: bool) -> Matrix:
     """A read-only, row-major float32 or float64 array, or a float64 CSR matrix."""
-    if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in (np.float64, np.float32)):
-        X = check_array(
-            X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False, input_name="X"
-        )
-    if sparse.issparse(X):
-        return _canonical(X) if keep_sparse else densify(X)
+    if sparse.issparse(X := as_floats(X)):
+        return X if keep_sparse else densify(X)
     if X.flags.c_contiguous:
         return read_only(X)
     copy = np.empty(X.shape, X.dtype)
-    each(lambda rows: np.copyto(copy[rows], X[rows]), slices(len(X), 2**16 // X.shape[1] + 8))
+    each(lambda rows: np.copyto(copy[rows], X[rows]), slices(len(X), 2**15 // X.shape[1] + 8))
     return read_only(copy)
 
 
 def _canonical(X: Matrix) -> Matrix:
-    X = sparse.csr_array(X, dtype=np.float64, copy=not X.has_canonical_format)
+    if type(X) is sparse.csr_array and X.dtype == np.float64 and X.has_canonical_format:
+        return X
+    is_canonical = X.has_canonical_format
+    X = sparse.csr_array(X, dtype=np.float64, copy=not is_canonical)
+    X.has_canonical_format = is_canonical  # Or the cells would be searched again.
     X.sum_duplicates()
     return X
 
@@ -63,7 +76,8 @@ def check_finite(X: Matrix, allow_missing: bool = False) -> None:
 
 def column_names(X: Any) -> Array | None:
     """A frame's column names, if all are strings."""
-    names = list(getattr(X, "column_names", None) or getattr(X, "columns", ()))
+    names = getattr(X, "column_names", None) or getattr(X, "columns", ())
+    names = names.tolist() if hasattr(names, "tolist") else list(names)
     return np.array(names, dtype=object) if names and all(isinstance(n, str) for n in names) else None
 
 

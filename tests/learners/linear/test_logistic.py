@@ -121,3 +121,11 @@ def test_a_sweep_equals_refitting(shape, rng):
 def test_a_fit_that_stops_early_says_so(rng):
     with pytest.warns(ConvergenceWarning, match="did not converge"):
         fw.LogisticRegression(max_iter=1).fit(*example("small", 2, rng))
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_a_wide_fit_has_no_gradient_left(intercept, rng):
+    X, y, weight = rng.normal(size=(60, 1200)) + 1, rng.integers(3, size=60), rng.integers(3, size=60)
+    model = fw.LogisticRegression(C=0.3, fit_intercept=intercept, tol=1e-9).fit(X, y, weight)
+    pulls = (model.predict_proba(X) - np.eye(3)[y]) * weight[:, None]
+    np.testing.assert_allclose(0.3 * pulls.T @ X, -model.coef_, atol=1e-7)

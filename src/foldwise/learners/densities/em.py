@@ -33,7 +33,8 @@ class Standard(NamedTuple):
         return cls(origin, np.sqrt(np.where(variances > 0, variances, 1.0)))
 
     def applied(self, X: Array) -> Floats:
-        return np.asarray((X - self.origin) / self.scale)
+        offsets = np.subtract(X, self.origin, dtype=np.float64)
+        return np.asarray(np.divide(offsets, self.scale, out=offsets))
 
 
 def row_parts(rows: int, laws: int, width: int, is_diagonal: bool) -> list[slice]:
@@ -46,11 +47,10 @@ def typical_spreads(Z: Floats) -> Floats:
 
     Unlike the variance, this is not inflated by a stray value or by the distance between clusters.
     """
-    spreads = np.ones(Z.shape[1])
-    for column, gaps in enumerate(np.diff(np.sort(Z[:: len(Z) // 500 + 1], axis=0), axis=0).T):
-        if len(gaps := gaps[gaps > 0]) > 5:
-            spreads[column] = np.clip(len(gaps) * np.median(gaps), 1e-6, 1)
-    return spreads
+    gaps = np.diff(np.sort(Z[:: len(Z) // 500 + 1], axis=0), axis=0, append=np.nan)
+    counts, ordered = np.sum(gaps > 0, axis=0), np.sort(np.where(gaps > 0, gaps, np.inf), axis=0)
+    medians = np.take_along_axis(ordered, np.array([(counts - 1) // 2, counts // 2]), axis=0).mean(axis=0)
+    return np.where(counts > 5, np.clip(np.maximum(counts, 1) * medians, 1e-6, 1), 1.0)
 
 
 class Fit(NamedTuple):

@@ -12,7 +12,7 @@ from foldwise.core.arrays import Floats
 from foldwise.core.learner import Learner, require, require_array
 from foldwise.core.rules import Rule
 from foldwise.core.threads import working
-from foldwise.core.validation import check_finite
+from foldwise.core.validation import as_floats, check_finite
 from foldwise.learners.linear.evidence import Evidence
 from foldwise.learners.linear.lasso import Lassos
 from foldwise.learners.linear.least_squares import LeastSquares
@@ -24,7 +24,8 @@ class LinearModel(Learner):
 
     def _scores(self, X: Any) -> Floats:
         """X coef_^T + intercept_."""
-        X = self._rows(X, check=False)
+        # BLAS takes a frame's columns as they lie.
+        X = self._of_this_width(as_floats(self._with_these_names(X)))
         scores: Floats
         if X.dtype == np.float64:
             with np.errstate(invalid="ignore"):
@@ -33,7 +34,11 @@ class LinearModel(Learner):
             slopes = np.atleast_2d(self.coef_)
             with working():
                 scores = affine(
-                    X, None, np.zeros(X.shape[1]), slopes, np.full(len(slopes), self.intercept_)
+                    self.family.matrix(X, check=False),
+                    None,
+                    np.zeros(X.shape[1]),
+                    slopes,
+                    np.full(len(slopes), self.intercept_),
                 ).T
             scores = scores[:, 0] if self.coef_.ndim == 1 else scores
         # A cell that is not finite spoils its row's score, so X is searched only when one is spoilt.

@@ -1,6 +1,6 @@
 """The family of logistic regression: C is its path, and all candidates share each pass over the rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -188,6 +188,56 @@ class _Objectives(NamedTuple):
         )
 
 
+class _RowSpace(NamedTuple):
+    """With an L2 penalty the slopes are a mix of the rows, so a wide problem has only as many unknowns as
+    rows.
+
+    With Z Z^T = U S^2 U^T, `objective` is on the columns U S, and its slopes a stand for Z^T U a / S.
+    """
+
+    objective: LinearObjective
+    Z: Floats
+    mixing: Floats
+    scale: Floats
+
+    @classmethod
+    def of(
+        cls, wide: LinearObjective, scale: Floats, scatter: Floats, learners: Iterable[Any]
+    ) -> "_RowSpace | None":
+        suits = all(
+            one.strength and not (one.l1_share or one.earlier or _constant_of(one)) for one in learners
+        )
+        if (
+            not suits
+            or sparse.issparse(wide.X)
+            or wide.size <= _MOST_FOR_ERRORS
+            or 2 * len(wide.rows) > len(scale)
+        ):
+            return None
+        # The rows' products would lose small columns beside a huge one.
+        squares = (scatter + wide.weight.sum() * (wide.X[wide.rows[0]] - wide.origin) ** 2) / scale**2
+        if squares.max() > 1e5 * np.median(squares):
+            return None
+        real = np.flatnonzero(wide.weight)
+        Z = (wide.X[wide.rows[real]] - wide.origin) / scale
+        values, vectors = np.linalg.eigh(Z @ Z.T)
+        roots, vectors = np.sqrt(values[kept := values > 1e-13 * values[-1]]), vectors[:, kept]
+        if not len(roots):
+            return None
+        arguments = (
+            np.arange(len(real)),
+            wide.y[real],
+            wide.weight[real],
+            np.zeros(len(roots)),
+            wide.intercept,
+        )
+        return cls(linear_objective(wide.loss, vectors * roots, *arguments), Z, vectors / roots, scale)
+
+    def point(self, found: Floats) -> Floats:
+        runs, count = found.reshape(self.objective.loss.outputs, -1), self.mixing.shape[1]
+        return np.hstack([runs[:, :count] @ self.mixing.T @ self.Z / self.scale, runs[:, count:]]).ravel()
+
+
 class LogisticPath(LinearPath):
     to_predict = (*LinearPath.to_predict, "present", "loss")
 
@@ -213,8 +263,17 @@ class LogisticPath(LinearPath):
             objective = whole.held if whole else objectives.of(training)
             learners = {at: candidates[at].learner for at in members}
             scale = np.append(training.scale[:width], [1.0] * bool(self.constant))
-            fit = _Fit(objective, whole or objective, scale, learners)
             self.origin[:width] = objective.origin[:width]
+            if whole is None and (
+                space := _RowSpace.of(objective, scale, scatter[:width], learners.values())
+            ):
+                fit = _Fit(space.objective, space.objective, np.ones(len(space.objective.origin)), learners)
+                fit.objective, fit.points = (
+                    objective,
+                    {at: space.point(one) for at, one in fit.points.items()},
+                )
+            else:
+                fit = _Fit(objective, whole or objective, scale, learners)
             for at in members:
                 self.fits[at], point = fit, fit.points[at].reshape(self.loss.outputs, -1)
                 self.slopes[at, :, :width] = point[:, :width]
