@@ -11,7 +11,6 @@ from foldwise.core.progress import COMPILING, Progress
 from foldwise.core.text import printable
 
 _NAMED_COLUMNS = 12
-_COMPILING = "Slower this once: compiling the inner loops for this machine, for up to a minute."
 
 
 def console_of(stderr: bool = False) -> Any:
@@ -42,7 +41,7 @@ def explaining_compilation() -> Iterator[None]:
 
     def explain(record: logging.LogRecord) -> bool:
         logger.setLevel(logging.NOTSET)
-        console_of(stderr=True).print(_COMPILING, soft_wrap=True)
+        console_of(stderr=True).print(record.getMessage(), soft_wrap=True)
         return False
 
     logger.addFilter(explain)

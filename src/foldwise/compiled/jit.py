@@ -3,13 +3,12 @@
 import hashlib
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 from numba.core.runtime import rtsys
 
 from foldwise.core.progress import COMPILING
@@ -56,15 +55,25 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         with self._guard_against_spurious_io_errors():
             if (found := self._load_overload(sig, target_context)) is not None:
                 return found
-        logging.getLogger(COMPILING).info("Compiling %s", self._name)
+        logging.getLogger(COMPILING).info("Slower this once: compiling the inner loops, for about a minute.")
         return None
+
+
+class _Nowhere(NullCache):  # type: ignore[misc]
+    def load_overload(self, sig: Any, target_context: Any) -> None:
+        logging.getLogger(COMPILING).info(
+            "Compiling the inner loops, as every run will. To keep them, set NUMBA_CACHE_DIR to a "
+            "writable folder."
+        )
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached where a folder is writable."""
     dispatcher = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-    with suppress(RuntimeError):
+    try:
         dispatcher._cache = _Cache(function)
+    except RuntimeError:
+        dispatcher._cache = _Nowhere()
     return cast(Function, dispatcher)
 
 

@@ -102,5 +102,6 @@ class LogisticRegression(ClassifierMixin, LinearModel):  # type: ignore[misc]
 
     def check_fitted_state(self) -> None:
         super().check_fitted_state()
+        require(len(self.classes_) >= 2, "there are too few classes")
         outputs = log_loss_of(len(self.classes_)).outputs
         require(self.coef_.ndim == 2 and len(self.coef_) == outputs, "coef_ is for other classes")
