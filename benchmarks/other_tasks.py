@@ -8,17 +8,11 @@ from inputs import TABLES
 from sklearn.datasets import load_digits
 
 import foldwise as fw
+from foldwise.tables.files.read import read_table
 
 
 def emotions(seed):
-    labels = [
-        "amazed-suprised",
-        "happy-pleased",
-        "relaxing-calm",
-        "quiet-still",
-        "sad-lonely",
-        "angry-aggresive",
-    ]
+    labels = read_table(TABLES / "emotions.arff").frame.columns[-6:]
     return fw.fit_table(TABLES / "emotions.arff", labels, seed=seed).estimate.value
 
 

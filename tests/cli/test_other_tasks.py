@@ -51,7 +51,9 @@ def test_labels_get_their_joint_metrics_on_the_rows_that_have_all(run, rng):
         assert summary["together"][name]["low"] < truth < summary["together"][name]["high"]
     wrong = (predicted(run, frame).select("a_prediction", "b_prediction").to_numpy() != labels)[1:].mean()
     checked = json.loads(run("evaluate", "foldwise-out", "t.csv", "--json")[1])
-    assert checked["together"][0]["estimate"]["value"] == pytest.approx(wrong)
+    together = {one["metric"]: one["estimate"]["value"] for one in checked["together"]}
+    assert next(iter(together)) == "subset_accuracy"
+    assert together["hamming_loss"] == pytest.approx(wrong)
 
 
 def bags_with_a_witness(rng, count):

@@ -3,7 +3,9 @@
 import os
 import socket
 import sys
+import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import distributed
@@ -130,8 +132,10 @@ def test_losing_the_cluster_is_an_error_and_never_a_partial_result(start_cluster
         distributed.Client(cluster, set_as_default=False) as client,
         connected(client) as place,
     ):
-        results = place.map(lambda at: time.sleep(3 * at), [(), (), ()])
-        next(results)
-        cluster.scale(0) if lost == "workers" else cluster.sync(cluster.scheduler.close)
+        lose = (
+            partial(cluster.scale, 0) if lost == "workers" else partial(cluster.sync, cluster.scheduler.close)
+        )
+        (timer := threading.Timer(1.5, lose)).start()
         with pytest.raises(fw.InputError, match=words):
-            list(results)
+            list(place.map(lambda at: time.sleep(0.3), [()] * 200))
+        timer.join()
