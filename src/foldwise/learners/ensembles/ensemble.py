@@ -1,17 +1,18 @@
 """Many fitted trees in one set of arrays, and the sums of what they predict."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from foldwise.compiled.jit import kernel, step
 from foldwise.compiled.vector import DOUBLES, cell, if_equal, if_less, load, put, splat, store
-from foldwise.core.arrays import Array, Floats, Rows, read_only
+from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
 from foldwise.core.learner import require, require_array
 from foldwise.core.threads import checkpoint, each, slices
-from foldwise.learners.trees.tree import descend
+from foldwise.learners.trees.tree import SparseRows, descend, descend_sparse, leaf_of, spread, wipe
 
 _SMALL_TREE, _ROWS_ACROSS = 160, 4 * DOUBLES
 
@@ -78,24 +79,26 @@ class Ensemble:
     def _arrays(self) -> _Arrays:
         return _Arrays(*(read_only(np.ascontiguousarray(getattr(self, name))) for name in _Arrays._fields))
 
-    def sums(self, X: Array, rows: Rows | None, marks: Sequence[int], cycle: int = 1) -> Floats:
+    def sums(self, X: Matrix, rows: Rows | None, marks: Sequence[int], cycle: int = 1) -> Floats:
         """For each mark after the first, the sum of the trees from the first up to it.
 
         The shape is (marks - 1, rows, outputs). With a `cycle`, tree t adds to the output t % cycle.
         """
         chosen, arrays, stops = (
-            np.arange(len(X)) if rows is None else rows,
+            np.arange(X.shape[0]) if rows is None else rows,
             self._arrays(),
             np.array(marks, np.intp),
         )
         sums = np.zeros((len(stops) - 1, len(chosen), cycle * self.value.shape[1]))
         trees, nodes = stops[-1] - stops[0], self.starts[stops[-1]] - self.starts[stops[0]]
         is_small = nodes <= _SMALL_TREE * trees and len(chosen) >= 8 and X.shape[1] < 4 * nodes
+        add: Callable[..., None] = _add_by_sweeping if is_small else _add_by_descending
+        add = _add_sparse if sparse.issparse(X) else add
+        matrix: Any = SparseRows.of(X) if sparse.issparse(X) else read_only(X)
 
         def fill(part: slice) -> None:
             checkpoint()
-            add = _add_by_sweeping if is_small else _add_by_descending
-            add(arrays, read_only(X), read_only(chosen), part.start, part.stop, stops, sums)
+            add(arrays, matrix, read_only(chosen), part.start, part.stop, stops, sums)
 
         each(
             fill,
@@ -106,9 +109,20 @@ class Ensemble:
         )
         return sums if len(sums) == 1 else sums.cumsum(axis=0)
 
-    def leaves(self, tree: int, X: Array, rows: Rows) -> Rows:
-        found = np.empty(len(rows), np.intp)
-        _find_leaves(self._arrays(), tree, read_only(X), read_only(rows), found)
+    def leaves(self, tree: int, X: Matrix, rows: Rows) -> Rows:
+        found, arrays = np.empty(len(rows), np.intp), self._arrays()
+        if sparse.issparse(X):
+            own = slice(self.starts[tree], None)
+            routes, thresholds, starts = (
+                arrays.routes[own],
+                arrays.threshold[own],
+                arrays.category_starts[own],
+            )
+            descend_sparse(
+                SparseRows.of(X), read_only(rows), routes, thresholds, starts, arrays.categories, found
+            )
+        else:
+            _find_leaves(arrays, tree, read_only(X), read_only(rows), found)
         return found
 
     def check_for(self, columns: int) -> None:
@@ -166,6 +180,22 @@ def _add_by_descending(
         for tree in range(marks[stage], marks[stage + 1]):
             _find_leaves(trees, tree, X, rows[first:last], leaves)
             _add_leaves(trees, tree, leaves, len(leaves), sums, stage * len(rows) + first)
+
+
+@kernel
+def _add_sparse(
+    trees: _Arrays, X: SparseRows, rows: Rows, first: int, last: int, marks: Rows, sums: Floats
+) -> None:
+    values, leaf = np.zeros(X.width), np.empty(1, np.intp)
+    for slot in range(first, last):
+        spread(X, rows[slot], values)
+        for stage in range(len(sums)):
+            for tree in range(marks[stage], marks[stage + 1]):
+                root = trees.starts[tree]
+                routes, starts = trees.routes[root:], trees.category_starts[root:]
+                leaf[0] = leaf_of(values, routes, trees.threshold[root:], starts, trees.categories)
+                _add_leaves(trees, tree, leaf, len(leaf), sums, stage * len(rows) + slot)
+        wipe(X, rows[slot], values)
 
 
 @kernel

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import check_random_state
 
@@ -15,12 +16,15 @@ from foldwise.core.errors import InputError, ParameterError
 from foldwise.core.family import Data, OnRows, Path, Response
 from foldwise.core.learner import classes_in, training_weights
 from foldwise.core.threads import each, slices
+from foldwise.core.validation import MOST_DENSIFIED_CELLS, densify
 from foldwise.learners.ensembles.bins import Bins
 from foldwise.learners.ensembles.ensemble import Ensemble
 from foldwise.learners.ensembles.histograms import BIN, BLOCK, MOST_BINS
 from foldwise.learners.ensembles.members import alone, tree_of
 from foldwise.learners.ensembles.random_splits import Room
 from foldwise.learners.ensembles.random_trees import Bag, Nodes, Ranked, Work, draw_rows, grow_trees
+from foldwise.learners.ensembles.sparse_ranks import Listed, rank_cells
+from foldwise.learners.trees.cells import stays_sparse
 from foldwise.learners.trees.criteria import SQUARES
 from foldwise.learners.trees.family import columns_per_split, count_of, pruned, target_for
 from foldwise.learners.trees.growing import Limits
@@ -28,6 +32,20 @@ from foldwise.learners.trees.layout import impurity_unit
 from foldwise.learners.trees.tree import LEAF
 
 _MOST_RANKS = 2**16 - 1
+
+
+def _ranked(X: Matrix, rows: Rows) -> tuple[Ranked, Listed | None]:
+    width = X.shape[1]
+    # Sparse rows are ranked as they are only where `Bins` would give each value a rank of its own.
+    fits = len(rows) <= 4 * _MOST_RANKS and X.shape[0] * width <= MOST_DENSIFIED_CELLS
+    if fits and stays_sparse(X) and np.bincount(X.indices, minlength=1).max() < _MOST_RANKS:
+        codes, edges, listed = rank_cells(X[rows])
+        return Ranked(codes, edges, np.zeros(width, bool)), listed
+    X = densify(X) if sparse.issparse(X) else X
+    bins = Bins.of(X, np.sort(rows), _MOST_RANKS, np.zeros(width, bool))
+    codes = np.empty((len(rows), width), np.uint16)
+    bins.encode(X, rows, np.arange(width), codes)
+    return Ranked(codes, bins.edges, codes.min(axis=0) == 0), None
 
 
 class ForestPath(Path):
@@ -43,14 +61,12 @@ class ForestPath(Path):
         rows = rows if weights is None else rows[weights[rows] > 0]
         self.rows = rows = rows[np.argsort(data.y[rows], kind="stable")] if data.n_classes else rows
         self.weight = np.ones(len(rows)) if weights is None else weights[rows]
-        bins, codes = (
-            Bins.of(data.X, np.sort(rows), _MOST_RANKS, np.zeros(data.X.shape[1], bool)),
-            np.empty((len(rows), data.X.shape[1]), np.uint16),
-        )
-        bins.encode(data.X, rows, np.arange(data.X.shape[1]), codes)
-        self.ranked = Ranked(codes, bins.edges, codes.min(axis=0) == 0)
+        self.ranked, self.listed = _ranked(data.X, rows)
         self.target = target_for(
-            Data(codes, data.y[rows], None, data.classes), learner, np.arange(len(rows)), self.weight
+            Data(self.ranked.codes, data.y[rows], None, data.classes),
+            learner,
+            np.arange(len(rows)),
+            self.weight,
         )
         self.unit = impurity_unit(self.target, data.n_classes)
         self.bag = self._bag(learner, weights is not None)
@@ -117,7 +133,7 @@ class ForestPath(Path):
             np.empty((targets or 1, count), np.int64),
             np.empty(BLOCK, np.int64),
             np.arange(count, dtype=np.uint32),
-            np.empty(count * EIGHT, np.uint16),
+            np.empty((count + 1) * EIGHT, np.uint16),
             np.empty((count + MOST_BINS) * EIGHT, np.float32),
             np.empty((count, EIGHT), np.uint8),
             np.zeros(MOST_BINS * EIGHT, np.int64),
@@ -133,7 +149,8 @@ class ForestPath(Path):
             np.zeros(lanes, np.float32),
             np.zeros(lanes * (self.learners[0].splitter == "random"), np.float32),
         )
-        grow_trees(self.ranked, target, self.limits, self.bag, seeds, room, work, nodes)
+        listed = None if self.listed is None else self.listed.with_own_room()
+        grow_trees(self.ranked, listed, target, self.limits, self.bag, seeds, room, work, nodes)
         routes, threshold, value, facts = (array[: nodes.starts[-1]] for array in nodes[1:])
         facts[:, 2] *= self.unit / facts[:, 1]
         if self.data.n_classes and target.criterion == SQUARES:
@@ -158,7 +175,7 @@ class ForestPath(Path):
     def predict_rows(self, rows: Rows, response: Response) -> Array:
         return self._predicted(self.data.X, rows, response)
 
-    def _predicted(self, X: Array, rows: Rows | None, response: Response) -> Array:
+    def _predicted(self, X: Matrix, rows: Rows | None, response: Response) -> Array:
         counts, stages = np.unique([one.n_estimators for one in self.learners], return_inverse=True)
         sums = self.trees.sums(X, rows, [0, *counts])
         return np.array(
@@ -252,6 +269,7 @@ def outcomes(learner: Any, trees: Ensemble, sums: Floats, response: Response) ->
 class Forests(OnRows):
     shares = "one ranking of the columns and one forest per fold for every number of trees"
     path_parameters = frozenset({"n_estimators", "smoothing"})
+    takes_sparse = True
     takes_missing = True
     takes_several_targets = True
 

@@ -59,7 +59,9 @@ class _Forest(Learner):
         """The leaf that each row reaches in each tree."""
         rows = self._rows(X)
         return np.transpose(
-            each(lambda tree: self.trees_.leaves(tree, rows, np.arange(len(rows))), range(len(self.trees_)))
+            each(
+                lambda tree: self.trees_.leaves(tree, rows, np.arange(rows.shape[0])), range(len(self.trees_))
+            )
         )
 
     def decision_path(self, X: Any) -> tuple[Any, Rows]:

@@ -18,6 +18,7 @@ from foldwise.compiled.vector import cell, if_less, multiply_add, put
 from foldwise.core.arrays import Array, Rows
 from foldwise.learners.ensembles import histograms
 from foldwise.learners.ensembles.histograms import BIN, MOST_BINS, sums_at
+from foldwise.learners.ensembles.sparse_ranks import Listed, add_cells, gather
 from foldwise.learners.trees.criteria import ENTROPY, SQUARES, Target
 
 FEW_ROWS = 20
@@ -47,6 +48,7 @@ class Room(NamedTuple):
 @step
 def search(
     codes: Array,
+    listed: Listed | None,
     rows: Rows,
     columns: Rows,
     fills: Any,
@@ -61,12 +63,16 @@ def search(
     Any `shares` say how far along its ranks each lane is cut, and no other cut is tried.
     """
     count, width = len(rows), codes.shape[1]
-    for slot in range(count):
+    length = whole = count
+    if listed is not None:  # noqa: SIM102
+        if count > FEW_ROWS and not len(shares):
+            length, whole = gather(listed, codes, rows, columns, room.ranks), 0
+    for slot in range(whole):
         at = cell(rows, slot) * width
         for column in range(EIGHT):
             put(room.ranks, slot * EIGHT + column, cell(codes, at + cell(columns, column)))
     low, high = eight(FAR), eight(0.0)
-    for at in range(0, count * EIGHT, EIGHT):
+    for at in range(0, length * EIGHT, EIGHT):
         ranks = load_eight(room.ranks, at)
         store_eight(room.values, at, if_less(0.0, ranks, ranks, fills))
         low, high = if_less(0.0, ranks, if_less(ranks, low, ranks, low), low), larger(high, ranks)
@@ -77,23 +83,36 @@ def search(
     if len(shares) or count <= FEW_ROWS:
         _tabulate_pairs(room, strands, cuts, bins)
     else:
-        _tabulate_evenly(room, strands, count, cuts, bins, low, high)
+        bins = _tabulate_evenly(room, listed, strands, count, length, cuts, bins, low, high)
     return _scan(target, room, strands, bins, count, least_weight, cuts)
 
 
 @step
 def _tabulate_evenly(
-    room: Room, strands: int, count: int, cuts: Array, bins: int, low: Any, high: Any
-) -> None:
-    """The first and last buckets are for missing values."""
+    room: Room,
+    listed: Listed | None,
+    strands: int,
+    count: int,
+    length: int,
+    cuts: Array,
+    bins: int,
+    low: Any,
+    high: Any,
+) -> int:
+    """The first and last buckets are for missing values. Returns how many bins are in use."""
     breadth = floor(larger(high - low, 0.0) * (1 / (bins - 2)) + 1.01)
-    for at in range(0, count * EIGHT, EIGHT):
+    for at in range(0, length * EIGHT, EIGHT):
         bucket = larger((load_eight(room.values, at) - (low - breadth - 0.5)) * (1.0 / breadth), 0.0)
         store_eight(room.buckets, at, if_less(bucket, bins - 1, bucket, bins - 1))
+    if listed is not None:
+        bins = 0
+        for at in range(length * EIGHT):
+            bins = max(bins, int(cell(room.buckets, at)) + 1)
     for strand in range(strands):
-        _tabulate_buckets(room, strand, bins, count)
+        _tabulate_buckets(room, listed, strand, bins, count, length)
     for cut in range(bins):
         store_eight(cuts, cut * EIGHT, multiply_add(cut, breadth, low - 1.0))
+    return bins
 
 
 @step
@@ -116,7 +135,9 @@ def _tabulate_pairs(room: Room, strands: int, cuts: Array, bins: int) -> None:
 
 
 @step
-def _tabulate_buckets(room: Room, strand: int, bins: int, rows: int) -> None:
+def _tabulate_buckets(
+    room: Room, listed: Listed | None, strand: int, bins: int, rows: int, length: int
+) -> None:
     first, last, output = room.strands[strand, 0], room.strands[strand, 1], room.strands[strand, 2]
     adds = False
     while first < last:
@@ -126,7 +147,10 @@ def _tabulate_buckets(room: Room, strand: int, bins: int, rows: int) -> None:
                 histograms.take_block(room.packed[output], room.positions[first:last], room.block),
                 room.block,
             )
-        histograms.add_rows(room.buckets, 0, room.positions[first : first + count], block, room.cells)
+        if listed is None:
+            histograms.add_rows(room.buckets, 0, room.positions[first : first + count], block, room.cells)
+        else:
+            add_cells(listed, room.buckets, length, first, block[:count], room.cells)
         histograms.drain(room.cells, bins, 1.0, 1.0, room.tables[strand], 0, adds)
         first, adds = first + count, True
 

@@ -10,6 +10,7 @@ from foldwise.compiled.vector import cell, put
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.learners.ensembles import histograms
 from foldwise.learners.ensembles.random_splits import FAR, FEW_ROWS, Room, search
+from foldwise.learners.ensembles.sparse_ranks import Listed, mark
 from foldwise.learners.trees.criteria import SQUARES, Target, summarize
 from foldwise.learners.trees.growing import Limits, between, mix
 
@@ -78,9 +79,20 @@ def _balance(bag: Bag, counts: Floats) -> None:
 
 @kernel
 def grow_trees(
-    data: Ranked, target: Target, limits: Limits, bag: Bag, seeds: Rows, room: Room, work: Work, nodes: Nodes
+    data: Ranked,
+    listed: Listed | None,
+    target: Target,
+    limits: Limits,
+    bag: Bag,
+    seeds: Rows,
+    room: Room,
+    work: Work,
+    nodes: Nodes,
 ) -> None:
-    """`target.weight` is overwritten with each tree's draws. `limits.gain` is per unit of weight."""
+    """`target.weight` is overwritten with each tree's draws. `limits.gain` is per unit of weight.
+
+    Where `listed` is None, the code for sparse rows is not compiled.
+    """
     for tree in range(len(seeds)):
         if bag.draws:
             draw_rows(bag, seeds[tree], target.weight)
@@ -95,12 +107,15 @@ def grow_trees(
         own = Nodes(
             nodes.starts, nodes.routes[root:], nodes.threshold[root:], nodes.value[root:], nodes.facts[root:]
         )
-        nodes.starts[tree + 1] = root + _grow(data, target, limits, bag, seeds[tree], count, room, work, own)
+        nodes.starts[tree + 1] = root + _grow(
+            data, listed, target, limits, bag, seeds[tree], count, room, work, own
+        )
 
 
 @step
 def _grow(
     data: Ranked,
+    listed: Listed | None,
     target: Target,
     limits: Limits,
     bag: Bag,
@@ -138,7 +153,7 @@ def _grow(
                 histograms.pack(room.terms[output], room.weight, 1.0, 1.0, room.packed[output, : len(rows)])
         lightest = bag.least_share * nodes.facts[0, 1] * len(rows) / mass * (1 - 1e-6)
         gain, column, cut, fill = _best_split(
-            data, target, limits.columns, mix(~seed - node), rows, room, strands, lightest, work
+            data, listed, target, limits.columns, mix(~seed - node), rows, room, strands, lightest, work
         )
         if gain < 0 or gain * unit * (1 + 1e-5) < limits.gain * nodes.facts[0, 1]:
             continue
@@ -182,6 +197,7 @@ def _lay_strands(target: Target, rows: Rows, mass: float, value: Floats, room: R
 @step
 def _best_split(
     data: Ranked,
+    listed: Listed | None,
     target: Target,
     wanted: int,
     seed: int,
@@ -193,6 +209,8 @@ def _best_split(
 ) -> tuple[float, int, float, float]:
     """(gain, column, cut, rank of a missing value). More columns are drawn if none so far can split."""
     best, drawn, columns = (-1.0, 0, 0.0, 0.0), 0, work.columns
+    if listed is not None:
+        is_small = mark(listed, rows, wanted, np.bool_(True))
     while best[0] < 0 and drawn < len(columns):
         lanes = 0
         for _ in range(min(wanted, len(columns) - drawn)):
@@ -200,6 +218,9 @@ def _best_split(
             other = drawn + ((seed >> 33 & 2**31 - 1) * (len(columns) - drawn) >> 31)
             column, columns[other] = columns[other], columns[drawn]
             columns[drawn], drawn = column, drawn + 1
+            if listed is not None:  # noqa: SIM102
+                if is_small and not listed.used[column]:
+                    continue
             for way in range(1 + data.has_missing[column]):
                 if len(work.shares):
                     work.shares[lanes] = (mix(seed) >> 42) / 2.0**20
@@ -207,6 +228,7 @@ def _best_split(
         for first in range(0, lanes, EIGHT):
             gains, cuts = search(
                 data.codes,
+                listed,
                 rows,
                 work.lanes[first:],
                 load_eight(work.fills, first),
@@ -224,6 +246,8 @@ def _best_split(
                         np.float64(lane(cuts, at)),
                         np.float64(work.fills[first + at]),
                     )
+    if listed is not None:
+        mark(listed, rows, wanted, np.bool_(False))
     return best
 
 

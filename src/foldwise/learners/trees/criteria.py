@@ -170,7 +170,7 @@ def _by_gini(
 
 
 @step
-def _f(target: Target, x: float) -> float:
+def x_log_x_of(target: Target, x: float) -> float:
     return x_log_x(x) if len(target.weight) else target.x_log_x[np.uint64(np.int64(x))]
 
 
@@ -180,19 +180,22 @@ def _by_entropy(
 ) -> tuple[float, int]:
     """With f(x) = x log2 x, a side's weight x entropy is f(its weight) - the sum of f(class weight)."""
     left = moved = 0.0
-    cut, whole = 0, _f(target, mass)
+    cut, whole = 0, x_log_x_of(target, mass)
     sums.left[:] = 0.0
     for position in range(len(entries)):
         entry = np.uint64(entries[position])
         if entry & ONE:
-            gain = whole - _f(target, left) - _f(target, mass - left) + moved
+            gain = whole - x_log_x_of(target, left) - x_log_x_of(target, mass - left) + moved
             if gain > best + slack and _allowed(target, entries, position, left, mass):
                 best, cut = gain, position
         label, weight = np.uint64(target.labels[entry >> ONE]), weight_of(target, entry >> ONE)  # type: ignore[arg-type]
         before, rest = sums.left[label], sums.node[label] - sums.left[label]
         sums.left[label] = before + weight
         moved += (
-            _f(target, before + weight) - _f(target, before) + _f(target, rest - weight) - _f(target, rest)
+            x_log_x_of(target, before + weight)
+            - x_log_x_of(target, before)
+            + x_log_x_of(target, rest - weight)
+            - x_log_x_of(target, rest)
         )
         left += weight
     return best, cut

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.special import xlogy
 from sklearn.utils import check_random_state
 
@@ -14,11 +15,14 @@ from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
 from foldwise.core.errors import ParameterError
 from foldwise.core.family import Blocks, Candidate, Data, Family, Path, Response
 from foldwise.core.learner import classes_in, training_weights
+from foldwise.core.validation import densify
 from foldwise.learners.trees import pruning
+from foldwise.learners.trees.cells import Cells, stays_sparse
 from foldwise.learners.trees.criteria import ENTROPY, GINI, SQUARES, Target
 from foldwise.learners.trees.growing import Columns, Limits, grow
 from foldwise.learners.trees.layout import impurity_unit, lay_out
 from foldwise.learners.trees.orders import keep_rows, sort_columns
+from foldwise.learners.trees.sparse_growing import grow_sparse
 from foldwise.learners.trees.tree import LEAF, Tree
 
 _NO_LABELS = read_only(np.empty(0, np.intp))
@@ -29,6 +33,8 @@ class Sorted(NamedTuple):
     blocks: Blocks
     orders: Array
     has_missing: Array
+    cells: Cells | None = None
+    """Of sparse rows, for which `orders` has no entries."""
 
 
 def count_of(value: float, rows: int) -> int:
@@ -120,14 +126,16 @@ class TreePath(Path):
             self.columns_per_split,
             int(check_random_state(learners[0].random_state).randint(2**31 - 1)) if draws else 0,
         )
-        orders = keep_rows(shared.orders, rows)
+        orders = keep_rows(shared.orders, rows) if shared.cells is None else shared.orders
         columns = Columns(
             data.X, orders, rows, shared.has_missing, self.categorical, np.empty(len(data.y), np.uint8)
         )
         outputs = len(target.residuals) or data.n_classes
-        self.tree, self.gains = lay_out(
-            columns, target, outputs, grow(columns, target, outputs, limits), data.n_classes
-        )
+        if shared.cells is None:
+            splits = grow(columns, target, outputs, limits)
+        else:
+            splits = grow_sparse(columns, shared.cells.within(rows), target, outputs, limits)
+        self.tree, self.gains = lay_out(columns, target, outputs, splits, data.n_classes)
 
     def stops(self, index: int) -> Array:
         """The nodes of the deep tree at which one candidate stops."""
@@ -199,10 +207,15 @@ class Trees(Family[Sorted]):
             "smoothing",
         }
     )
+    takes_sparse = True
     takes_missing = True
     takes_several_targets = True
 
     def prepare(self, data: Data, blocks: Blocks, candidates: Sequence[Candidate]) -> Sorted:
+        if stays_sparse(data.X) and all(one.learner.categorical_features is None for one in candidates):
+            width = data.X.shape[1]
+            return Sorted(data, blocks, np.empty((width, 0)), np.zeros(width, bool), Cells.of(data.X))
+        data = replace(data, X=densify(data.X)) if sparse.issparse(data.X) else data
         return Sorted(data, blocks, *sort_columns(data.X))
 
     def solve(self, shared: Sorted, training: Sequence[int], candidates: Sequence[Candidate]) -> TreePath:

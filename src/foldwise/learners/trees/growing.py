@@ -45,16 +45,15 @@ class Splits(NamedTuple):
     gain: Floats
     children: Rows
 
+    @classmethod
+    def empty(cls, rows: int) -> "Splits":
+        column, children = np.empty(rows, np.intp), np.zeros(2 * rows, np.intp)
+        return cls(column, np.empty(rows), np.empty(rows, bool), np.empty(rows), children)
+
 
 def grow(columns: Columns, target: Target, outputs: int, limits: Limits) -> Splits:
     count, width = len(columns.rows), len(columns.orders)
-    splits = Splits(
-        np.empty(count, np.intp),
-        np.empty(count),
-        np.empty(count, bool),
-        np.empty(count),
-        np.zeros(2 * count, np.intp),
-    )
+    splits = Splits.empty(count)
     # A call splits one node and all below it up to this size. Larger ones come back, to go to the threads.
     small = max(2**15, min(2**20, count * width // 8)) // width
 
@@ -110,7 +109,7 @@ def _grow(
             entries = runs.entries[: stop - start]
         cut = _record(columns, target, splits, entries, column, start, lefts, mass)
         splits.gain[cut], splits.children[place] = gain + ROUNDING * impurity, cut
-        _partition_rows(columns.rows[start:stop], columns.goes_left, runs.starts)
+        partition_rows(columns.rows[start:stop], columns.goes_left, runs.starts)
         grows = False
         for side in range(2):
             first, last = (start, cut) if side == 0 else (cut, stop)
@@ -149,6 +148,12 @@ def _draw_columns(columns: Columns, start: int, stop: int, wanted: int, seed: in
             if varies or entry & 1:
                 drawn[count], count = column, count + 1
                 break
+    return keep_at_random(drawn, np.intp(count), wanted, seed)  # type: ignore[arg-type]
+
+
+@step
+def keep_at_random(drawn: Rows, count: int, wanted: int, seed: int) -> int:
+    """Move some of the first `count` to the front, in order. Returns how many."""
     taken = 0
     for position in range(count):
         if wanted >= count or mix(seed ^ mix(position)) % (count - position) < wanted - taken:
@@ -242,7 +247,7 @@ def between(low: float, high: float) -> float:
 
 
 @step
-def _partition_rows(rows: Rows, goes_left: Array, spare: Rows) -> None:
+def partition_rows(rows: Rows, goes_left: Array, spare: Rows) -> None:
     lefts = rights = 0
     for position in range(len(rows)):
         row = rows[position]

@@ -1,11 +1,14 @@
 """A fitted tree, and how rows find their leaves."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from foldwise.compiled.jit import kernel, step
-from foldwise.core.arrays import Array, Floats, Rows, read_only
+from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
 from foldwise.core.cached import cached_property
 from foldwise.core.errors import InputError
 from foldwise.core.learner import require, require_array
@@ -13,6 +16,21 @@ from foldwise.core.threads import each, slices
 
 LEAF, UNDEFINED = -1, -2
 _ABREAST = 16
+
+
+class SparseRows(NamedTuple):
+    """A CSR matrix, for a kernel that spreads one row at a time over a vector of zeros."""
+
+    starts: Array
+    columns: Array
+    values: Floats
+    width: int
+
+    @classmethod
+    def of(cls, X: Matrix) -> "SparseRows":
+        X = X.tocsr()
+        values = np.ascontiguousarray(X.data, np.float64)
+        return cls(read_only(X.indptr), read_only(X.indices), read_only(values), int(X.shape[1]))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,19 +113,21 @@ class Tree:
         routes[:, 3] = np.where(self.missing_go_to_left, routes[:, 0], routes[:, 1])
         return routes
 
-    def apply(self, X: Array, rows: Rows | None = None) -> Rows:
+    def apply(self, X: Matrix, rows: Rows | None = None) -> Rows:
         """The leaf of each row of X, or of some of them."""
         if np.ndim(X) != 2 or X.shape[1] != self.n_features:
             raise InputError(
                 f"The tree takes a matrix of {self.n_features} columns. Got the shape {np.shape(X)}."
             )
-        chosen = np.arange(len(X)) if rows is None else rows
+        chosen = np.arange(X.shape[0]) if rows is None else rows
         leaves = np.empty(len(chosen), np.intp)
         routes = [
             read_only(one) for one in (self.routes, self.threshold, self.category_starts, self.categories)
         ]
+        walk: Callable[..., None] = descend_sparse if sparse.issparse(X) else descend
+        matrix = SparseRows.of(X) if sparse.issparse(X) else read_only(X)
         each(
-            lambda part: descend(read_only(X), read_only(chosen[part]), *routes, leaves[part]),  # type: ignore[call-arg]
+            lambda part: walk(matrix, read_only(chosen[part]), *routes, leaves[part]),
             slices(len(chosen), 2**13),
         )
         return leaves
@@ -197,6 +217,55 @@ def descend(
                     way = np.uintp(not _holds(categories[starts[node] : starts[node + np.uintp(1)]], value))
                 nodes[slot] = routes[node, way]
                 moved |= routes[node, way] != node
+
+
+@kernel
+def descend_sparse(
+    X: SparseRows,
+    rows: Rows,
+    routes: Array,
+    thresholds: Floats,
+    starts: Rows,
+    categories: Floats,
+    leaves: Rows,
+) -> None:
+    values = np.zeros(X.width)
+    for slot in range(len(rows)):
+        spread(X, rows[slot], values)
+        leaves[slot] = leaf_of(values, routes, thresholds, starts, categories)
+        wipe(X, rows[slot], values)
+
+
+@step
+def spread(X: SparseRows, row: int, values: Floats) -> None:
+    for at in range(np.uintp(X.starts[row]), np.uintp(X.starts[row + 1])):
+        values[np.uintp(X.columns[at])] += X.values[at]
+
+
+@step
+def wipe(X: SparseRows, row: int, values: Floats) -> None:
+    for at in range(np.uintp(X.starts[row]), np.uintp(X.starts[row + 1])):
+        values[np.uintp(X.columns[at])] = 0.0
+
+
+@step
+def leaf_of(values: Floats, routes: Array, thresholds: Floats, starts: Rows, categories: Floats) -> int:
+    """Sparse rows mostly go the way of zero, so here branches are foreseen and cost little."""
+    node, one, last = np.uintp(0), np.uintp(1), np.uintp(len(routes))
+    while node != last:
+        # Counting to a left child that comes next does not wait for memory.
+        while routes[node, 0] == node + one and values[routes[node, 2]] <= thresholds[node]:
+            node += one
+        value, threshold, last = values[routes[node, 2]], thresholds[node], node
+        if value <= threshold:
+            node = np.uintp(routes[node, 0])
+        elif value > threshold:
+            node = np.uintp(routes[node, 1])
+        elif value != value:
+            node = np.uintp(routes[node, 3])
+        else:
+            node = np.uintp(routes[node, 1 - _holds(categories[starts[node] : starts[node + one]], value)])
+    return np.intp(node)  # type: ignore[return-value]
 
 
 @step
