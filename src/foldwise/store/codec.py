@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, PolynomialFeatures, RobustScaler, StandardScaler
 from sklearn.utils.validation import check_is_fitted
@@ -81,6 +82,11 @@ def encode(value: Any, arrays: list[Array], is_setting: bool = False) -> Any:
     if kind is np.ndarray and not value.dtype.hasobject:
         arrays.append(value)
         return {"type": "array", "number": len(arrays) - 1}
+    if kind is sparse.csr_array:
+        return {
+            "type": "sparse",
+            "items": encode([value.data, value.indices, value.indptr, *value.shape], arrays),
+        }
     if kind is Schema:
         return {"type": "Schema", "schema": value.to_json()}
     if kind is Pipeline:
@@ -127,6 +133,8 @@ def decode(stored: Any, array: Callable[[int], Array], is_setting: bool = False)
             return np.fromiter(decode(stored["items"], array), object)
         case "array":
             return array(stored["number"])
+        case "sparse":
+            return _sparse_rows(*decode(stored["items"], array))
         case "Part":
             return _part_named(stored["name"])(**each_of(stored["params"]))
         case "Schema":
@@ -142,6 +150,15 @@ def decode(stored: Any, array: Callable[[int], Array], is_setting: bool = False)
     require(kind is not None, f"it holds a {stored['type']!r}, which this version of foldwise does not know")
     blank = kind(**each_of(stored["params"], are_settings=True))
     return blank if is_setting else _restored(blank, each_of(stored["state"]))
+
+
+def _sparse_rows(cells: Array, columns: Array, starts: Array, height: int, width: int) -> Any:
+    """SciPy's products check no bounds."""
+    X = sparse.csr_array((cells, columns, starts), shape=(height, width))
+    X.check_format(full_check=True)
+    in_order = (X.indptr[1:] >= X.indptr[:-1]).all()
+    require(X.dtype == np.float64 and in_order and X.has_canonical_format, "a sparse matrix is not one")
+    return X
 
 
 def _restored(estimator: Any, state: dict[str, Any]) -> Any:
