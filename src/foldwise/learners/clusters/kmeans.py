@@ -21,9 +21,15 @@ from foldwise.core.validation import as_weights, check_finite
 from foldwise.learners.clusters.lloyd import Points, Run, StreamedPoints
 from foldwise.learners.clusters.panels import Frame, distances, nearest
 from foldwise.learners.iterated import Iterated, Total
+from foldwise.learners.sparsity import dense, in_faster_form
 
 
 class _Clusterings(EachAlone, Iterated):
+    takes_sparse = True
+
+    def matrix(self, X: Any, check: bool = True) -> Matrix:
+        return in_faster_form(super().matrix(X, check))
+
     def streamed_path(
         self, data: Data, rows: Rows, learners: Sequence[Any], total: Total, spreads: Moments
     ) -> Path:
@@ -34,14 +40,15 @@ class _Clusterings(EachAlone, Iterated):
 
 
 def _against(
-    centres: Floats, X: Array, rows: Rows, measure: Callable[[Array, Array], Any]
+    centres: Floats, X: Matrix, rows: Rows, measure: Callable[[Any, Array], Any]
 ) -> tuple[Floats, float]:
     """`measure` of each row against the centres in float64, along the last axis, and the square of its
     unit.
     """
     origin = centres.mean(axis=0)
     frame = Frame(origin, float(np.abs(centres - origin).max()) or 1.0, np.float64)
-    laid_out, size = frame.centres(centres), 2**15 // (X.shape[1] + len(centres) // 4) + 64
+    packed = X.shape[1] if isinstance(X, np.ndarray) else 4
+    laid_out, size = frame.centres(centres), 2**15 // (packed + len(centres) // 4) + 64
 
     def of_task(task: slice) -> list[Array]:
         parts = [rows[task][part] for part in slices(task.stop - task.start, size)]
@@ -161,11 +168,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Un
         drawn = random.choice(
             points.rows, self.n_clusters, replace=False, p=points.weight / points.weight.sum()
         )
-        return np.asarray(points.X[drawn], np.float64)
+        return np.asarray(dense(points.X[drawn]), np.float64)
 
-    def _measured(self, X: Any, measure: Callable[[Array, Array], Any]) -> tuple[Floats, float]:
+    def _measured(self, X: Any, measure: Callable[[Any, Array], Any]) -> tuple[Floats, float]:
         rows = self._rows(X, check=False)
-        found, unit = _against(self.cluster_centers_, rows, np.arange(len(rows)), measure)
+        found, unit = _against(self.cluster_centers_, rows, np.arange(rows.shape[0]), measure)
         if measure is not nearest or not np.isfinite(found[1]).all() or not found[1].all():
             check_finite(rows)
         return found, unit

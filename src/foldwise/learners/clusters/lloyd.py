@@ -12,10 +12,12 @@ import numpy as np
 from foldwise.compiled.jit import kernel
 from foldwise.compiled.moments import Moments, checked, column_moments
 from foldwise.compiled.tiles import TILE
-from foldwise.core.arrays import Array, Floats, Rows, read_only
+from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
 from foldwise.core.family import Data
 from foldwise.core.threads import checkpoint, each, slices
 from foldwise.learners.clusters.panels import Frame, distances, nearest
+from foldwise.learners.clusters.scattered import cells_of, move_scattered_rows
+from foldwise.learners.sparsity import dense
 
 _FINEST_IN_SINGLES = 1e-3
 """Clusters tighter than this share of the data's variance are resolved in float64."""
@@ -31,14 +33,15 @@ class Points:
     """Some rows of X, with their weights, in a few parts for the threads."""
 
     def __init__(
-        self, X: Array, rows: Rows, weight: Floats | None, count: int, dtype: type = np.float32
+        self, X: Matrix, rows: Rows, weight: Floats | None, count: int, dtype: type = np.float32
     ) -> None:
         self.X, self.rows, self.given_weight, self.count = X, rows, weight, count
         self.weight = np.ones(len(rows)) if weight is None else weight[rows]
         mass, mean, scatter = checked(column_moments(X, weight, rows), X)
         self.variance, self.mass = float(scatter.sum() / mass), mass
+        width, dtype = (X.shape[1], dtype) if isinstance(X, np.ndarray) else (X.nnz // X.shape[0], np.float64)
         self.frame = Frame(mean, float(np.sqrt(self.variance)) or 1.0, dtype)
-        self.parts = slices(len(rows), max(2**22 // (X.shape[1] * (count + 8) + 64), len(rows) // 4 + 1))
+        self.parts = slices(len(rows), max(2**22 // (width * (count + 8) + 64), len(rows) // 4 + 1))
         self.panels = each(lambda part: self.frame.panels(X, rows[part]), self.parts)
 
     def spread_out(self, random: Any) -> Floats:
@@ -52,7 +55,7 @@ class Points:
             drawn = np.searchsorted(chances, random.random(tries if chosen else 1) * chances[-1]).clip(
                 max=len(chances) - 1
             )
-            centres = self.frame.centres(self.X[self.rows[drawn]])
+            centres = self.frame.centres(dense(self.X[self.rows[drawn]]))
 
             def tried(at: int, centres: Array = centres, count: int = len(drawn)) -> tuple[Array, Array]:
                 part = self.parts[at]
@@ -63,7 +66,7 @@ class Points:
             best = int(np.sum(totals, axis=0).argmin())
             np.concatenate([one[best] for one in found], out=closest)
             chosen.append(drawn[best])
-        return np.asarray(self.X[self.rows[chosen]], np.float64)
+        return np.asarray(dense(self.X[self.rows[chosen]]), np.float64)
 
     def assigner(self) -> Callable[[Floats], tuple[Floats, Array]]:
         """From centres to the sums of their nearest rows, and each row's squared distance in the frame's
@@ -71,6 +74,11 @@ class Points:
         """
         labels, frame = np.full(len(self.rows), -1, np.int32), self.frame
         sums = np.zeros((self.count, self.X.shape[1] + 2))
+        move, X = (
+            (_move_rows, read_only(self.X))
+            if isinstance(self.X, np.ndarray)
+            else (move_scattered_rows, cells_of(self.X))
+        )
 
         def of_part(laid_out: Array, at: int) -> tuple[Floats, Array]:
             part, change, (found, squares) = (
@@ -78,15 +86,7 @@ class Points:
                 np.zeros_like(sums),
                 nearest(self.panels[at], laid_out),
             )
-            _move_rows(
-                read_only(self.X),
-                self.rows[part],
-                self.weight[part],
-                frame.origin,
-                found,
-                labels[part],
-                change,
-            )
+            move(X, self.rows[part], self.weight[part], frame.origin, found, labels[part], change)
             return change, squares[: part.stop - part.start]
 
         def assign(centres: Floats) -> tuple[Floats, Array]:
@@ -108,7 +108,7 @@ class Points:
             centres = frame.origin + sums[:, :-2] / np.where(filled, sums[:, -2], 1)[:, None]
             if not filled.all():
                 farthest = np.argsort(-squares, kind="stable")[: np.sum(~filled)]
-                centres[~filled] = self.X[self.rows[farthest]]
+                centres[~filled] = dense(self.X[self.rows[farthest]])
             moved = float(np.sum((centres - before) ** 2))
         tightness = float(squares @ self.weight) / self.mass
         if frame.dtype is np.float32 and tightness < _FINEST_IN_SINGLES:
@@ -122,7 +122,7 @@ class StreamedPoints(Points):
     """A sample, whose centres follow all the rows. `total` sums a function over those."""
 
     def __init__(
-        self, X: Array, rows: Rows, count: int, total: Callable[[Any], Any], spreads: Moments
+        self, X: Matrix, rows: Rows, count: int, total: Callable[[Any], Any], spreads: Moments
     ) -> None:
         super().__init__(X, rows, None, count, np.float64)
         self.total, self.variance = total, float(spreads.scatter.sum() / spreads.weight)

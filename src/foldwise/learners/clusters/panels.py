@@ -24,7 +24,8 @@ from foldwise.compiled.vector import (
     store,
     zeros,
 )
-from foldwise.core.arrays import Array, Floats, Rows, read_only
+from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
+from foldwise.learners.clusters.scattered import Scattered
 
 
 class Frame(NamedTuple):
@@ -32,8 +33,10 @@ class Frame(NamedTuple):
     unit: float
     dtype: type
 
-    def panels(self, X: Array, rows: Rows) -> Array:
+    def panels(self, X: Matrix, rows: Rows) -> Array | Scattered:
         """Of shape (panels, columns + 1, lanes). The last row of each holds the squared lengths."""
+        if not isinstance(X, np.ndarray):
+            return Scattered.of(X, rows, self.origin, self.unit)
         lanes = BYTES // np.dtype(self.dtype).itemsize
         panels = aligned(padded(len(rows), lanes) * (X.shape[1] + 1), self.dtype).reshape(
             -1, X.shape[1] + 1, lanes
@@ -50,15 +53,20 @@ class Frame(NamedTuple):
         return centres
 
 
-def distances(panels: Array, centres: Array) -> Array:
+def distances(panels: Array | Scattered, centres: Array) -> Array:
     """Of shape (centres, rows), with the padding of both."""
+    if isinstance(panels, Scattered):
+        return panels.measured(centres)[0]
     found = np.empty((centres.shape[1], len(panels) * panels.shape[2]), panels.dtype)
     _distances(panels, centres, found)
     return found
 
 
-def nearest(panels: Array, centres: Array) -> tuple[Array, Array]:
+def nearest(panels: Array | Scattered, centres: Array) -> tuple[Array, Array]:
     """Each row's nearest centre, as a float, and its squared distance. The earlier centre wins a tie."""
+    if isinstance(panels, Scattered):
+        labels, squares = panels.measured(centres)[1]
+        return labels, squares
     labels, squares = np.empty((2, len(panels) * panels.shape[2]), panels.dtype)
     _nearest(panels, centres, labels, squares)
     return labels, squares

@@ -11,6 +11,7 @@ from foldwise.core.learner import require_array
 from foldwise.core.threads import each, slices, working
 from foldwise.core.unlabelled import Unlabelled
 from foldwise.core.validation import check_finite
+from foldwise.learners.sparsity import dense
 
 
 class Projecting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Unlabelled):  # type: ignore[misc]
@@ -56,13 +57,13 @@ class Latent(Projecting):
         constant = np.log(2 * np.pi * noise).sum() + np.log1p(singular**2).sum()
 
         def of_part(part: slice) -> Floats:
-            scaled = (rows[part] - self.mean_) / np.sqrt(noise)
+            scaled = (dense(rows[part]) - self.mean_) / np.sqrt(noise)
             along = scaled @ axes.T
             scaled -= along @ axes
             return np.asarray(np.vecdot(scaled, scaled) + along**2 @ (1 / (1 + singular**2)))
 
         return np.asarray(
-            -(np.concatenate(each(of_part, slices(len(rows), 2**16 // len(noise) + 64))) + constant) / 2
+            -(np.concatenate(each(of_part, slices(rows.shape[0], 2**16 // len(noise) + 64))) + constant) / 2
         )
 
     def score(self, X: Any, y: Any = None) -> float:

@@ -4,6 +4,7 @@ Fewer of them are a prefix of more, and a training set's moments are a sum of bl
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from foldwise.core.threads import each
 from foldwise.core.unlabelled import Models, without_target
 from foldwise.learners.components import spectrum
 from foldwise.learners.components.latent import Latent
+from foldwise.learners.sparsity import dense, in_faster_form
 
 
 class _Shared(NamedTuple):
@@ -32,15 +34,20 @@ class _Shared(NamedTuple):
 class _Components(Family[_Shared]):
     shares = "one pass for the moments of all folds; one decomposition for every number of components"
     path_parameters = frozenset({"n_components", "whiten"})
+    takes_sparse = True
 
     def load(self, learner: Any, X: Any, y: Any, fit_params: Mapping[str, Any]) -> Data:
         return without_target(self, X, {})
 
     def training_matrix(self, X: Any) -> Matrix:
-        return self.matrix(X, check=False)
+        return in_faster_form(self.matrix(X, check=False))
 
     def prepare(self, data: Data, blocks: Blocks, candidates: Sequence[Candidate]) -> _Shared:
-        if len(blocks.rows) * data.X.shape[1] > len(data.X):
+        if not (
+            isinstance(data.X, np.ndarray) or spectrum.are_few(_count(candidates, min(data.X.shape)), data.X)
+        ):
+            data = replace(data, X=dense(data.X))
+        if not isinstance(data.X, np.ndarray) or len(blocks.rows) * data.X.shape[1] > len(data.X):
             return _Shared(data, blocks, [])
         return _Shared(data, blocks, self.summarize(data, blocks, candidates))
 
@@ -55,17 +62,21 @@ class _Components(Family[_Shared]):
 
     def solve(self, shared: _Shared, training: Sequence[int], candidates: Sequence[Candidate]) -> Path:
         data, rows = shared.data, shared.blocks.join(training)
-        most = min(len(rows), data.X.shape[1])
-        wanted = [one.learner.n_components for one in candidates]
-        count = min(most, max(1, *(one if isinstance(one, (int, np.integer)) else most for one in wanted)))
+        count = _count(candidates, min(len(rows), data.X.shape[1]))
         if shared.moments:
-            found = spectrum.of_moments(merge([shared.moments[block] for block in training]), int(count))
+            found = spectrum.of_moments(merge([shared.moments[block] for block in training]), count)
         else:
-            found = spectrum.of_rows(data.X, rows, int(count))
+            found = spectrum.of_rows(data.X, rows, count)
         return Models(
             data,
             [one.learner.fitted(data, **_attributes(found, one.learner.n_components)) for one in candidates],
         )
+
+
+def _count(candidates: Sequence[Candidate], most: int) -> int:
+    """How many components serve them all."""
+    wanted = [one.learner.n_components for one in candidates]
+    return int(min(most, max(1, *(one if isinstance(one, (int, np.integer)) else most for one in wanted))))
 
 
 def _attributes(found: spectrum.Spectrum, count: Any) -> dict[str, Any]:

@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
+from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 from scipy.special import gammaln
 
 from foldwise.compiled.moments import NO_TARGET, Moments, checked, column_moments, moments_of
-from foldwise.core.arrays import Array, Floats, Rows
+from foldwise.core.arrays import Floats, Matrix, Rows
 from foldwise.core.errors import ParameterError
-from foldwise.core.threads import each, slices
+from foldwise.core.threads import checkpoint, each, slices
+from foldwise.core.validation import MOST_DENSIFIED_CELLS, densify
+from foldwise.learners.sparsity import far_columns, partly_centred
 
 _UNLIKE_SCALES = 1e8
 
@@ -26,11 +29,13 @@ class Spectrum(NamedTuple):
 
 def leading(matrix: Floats, count: int) -> tuple[Floats, Floats]:
     """A symmetric matrix's largest eigenvalues, and their vectors as rows."""
+    values = vectors = np.empty(0)
     if len(matrix) > max(8 * count, 40):
         values, vectors = linalg.eigh(
             matrix, subset_by_index=(len(matrix) - count, len(matrix) - 1), check_finite=False
         )
-    else:
+    # LAPACK can return too few of a subset that cuts through equal eigenvalues.
+    if len(values) < max(count, 1):
         values, vectors = np.linalg.eigh(matrix)
     return np.maximum(values[::-1][:count], 0), vectors.T[::-1][:count]
 
@@ -57,8 +62,55 @@ def of_moments(moments: Moments, count: int) -> Spectrum:
     return Spectrum(round(moments.weight), moments.mean, scatters, signed(axes), float(squares.sum()))
 
 
-def of_rows(X: Array, rows: Rows, count: int) -> Spectrum:
+def _could_be_dense(X: Matrix) -> bool:
+    return bool(X.shape[0] * X.shape[1] <= MOST_DENSIFIED_CELLS)
+
+
+def are_few(count: int, X: Matrix) -> bool:
+    """Whether to find that many axes of sparse rows by iteration."""
+    return bool(count * (8 if _could_be_dense(X) else 1) < min(X.shape))
+
+
+def _of_sparse_rows(X: Matrix, rows: Rows, count: int) -> Spectrum | None:
+    """Lanczos iteration to rounding, on the smaller of Z^T Z and Z Z^T for centred rows Z that are never
+    formed. None where the dense way would do better.
+    """
+    _, mean, squares = checked(column_moments(X, None, rows), X)
+    X = X if len(rows) == X.shape[0] else X[rows]
+    if not (are_few(count, X) and squares.any()):
+        return None
+    X, origin = partly_centred(X, mean, far_columns(mean, np.sqrt(squares / len(rows))))
+    transposed, is_tall, size, total = X.T, len(rows) >= len(mean), min(X.shape), float(squares.sum())
+
+    def scores(axis: Floats) -> Floats:
+        return np.asarray(X @ axis - origin @ axis)
+
+    def loadings(score: Floats) -> Floats:
+        return np.asarray(transposed @ score - origin * score.sum())
+
+    def product(vector: Floats) -> Floats:
+        checkpoint()
+        # ARPACK's test of convergence is absolute for tiny eigenvalues.
+        return (loadings(scores(vector)) if is_tall else scores(loadings(vector))) / total
+
+    start = np.random.default_rng(0).normal(size=size)
+    try:
+        shares, vectors = eigsh(LinearOperator((size, size), product, dtype=float), count, v0=start)
+    except ArpackError:
+        return None
+    order = np.argsort(-shares, kind="stable")
+    scatters, axes = np.maximum(shares[order], 0) * total, vectors.T[order]
+    if scatters[-1] <= scatters[0] / _UNLIKE_SCALES and _could_be_dense(X):
+        return None
+    if not is_tall:
+        axes = linalg.qr(np.transpose([loadings(score) for score in axes]), mode="economic")[0].T
+    return Spectrum(len(rows), mean, scatters, signed(axes), total)
+
+
+def of_rows(X: Matrix, rows: Rows, count: int) -> Spectrum:
     """Wide data goes through the products of its rows."""
+    if not isinstance(X, np.ndarray):
+        return _of_sparse_rows(X, rows, count) or of_rows(densify(X[rows]), np.arange(len(rows)), count)
     if len(rows) >= X.shape[1]:
         return of_moments(checked(moments_of(X, NO_TARGET, None, rows), X), count)
     _, mean, squares = checked(column_moments(X, None, rows), X)

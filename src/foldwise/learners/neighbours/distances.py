@@ -15,6 +15,7 @@ COMPILED = ("euclidean", "manhattan", "cosine", "haversine")
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "infinity": "chebyshev"}
 _OPTIONS = {"minkowski": {"p"}, "seuclidean": {"V"}, "mahalanobis": {"VI"}}
 _PLAIN = ("chebyshev", "sqeuclidean", "braycurtis", "canberra", "correlation", "hamming", "jaccard", "dice")
+OVERFLOW = "X holds values so large that their distances overflow. Rescale them."
 METRIC = rules.only(*COMPILED, *_ALIASES, *_OPTIONS, *_PLAIN, "precomputed") | rules.FUNCTION
 METRIC_PARAMS = rules.NONE | rules.instance(dict, "a dict")
 
@@ -59,9 +60,14 @@ class Distance(NamedTuple):
             if not (table >= 0).all():
                 raise InputError(f"The metric {self.metric!r} gave a distance that is negative or NaN.")
             query, place = np.nonzero(table <= np.partition(table, k - 1)[:, k - 1, None])
-            order = np.lexsort((table[query, place], query))
-            chosen = place[order[np.searchsorted(query, np.arange(len(table)))[:, None] + np.arange(k)]]
+            chosen = place[first_of_each(query, table[query, place], len(table), k)]
             distances[part], nearest[part] = np.take_along_axis(table, chosen, axis=1), rows[chosen]
+
+
+def first_of_each(query: Rows, distances: Floats, count: int, k: int) -> Rows:
+    """Of pairs listed by query and then by row, the places of each of `count` queries' k nearest."""
+    order = np.lexsort((distances, query))
+    return np.asarray(order[np.searchsorted(query, np.arange(count))[:, None] + np.arange(k)])
 
 
 def check_given_distances(X: Any, metric: Any, *, square: bool) -> None:

@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from foldwise.core import rules
-from foldwise.core.arrays import Array, Floats, read_only
+from foldwise.core.arrays import Array, Floats, Matrix
 from foldwise.core.errors import ParameterError
 from foldwise.core.family import Response
 from foldwise.core.learner import Learner, require, require_array
@@ -33,7 +33,7 @@ class _Neighbours(Learner):
         "metric_params": METRIC_PARAMS,
         "n_jobs": rules.JOBS,
     }
-    training_X_: Array
+    training_X_: Matrix
     training_y_: Array
     effective_metric_: Any
     _index: Once[tuple[Index, Floats | None]]
@@ -64,12 +64,12 @@ class _Neighbours(Learner):
         """The index, and a classifier's share of each class."""
 
         def prepare() -> tuple[Index, Floats | None]:
-            X, y, metric = read_only(self.training_X_), self.training_y_, self.effective_metric_
+            X, y, metric = self.training_X_, self.training_y_, self.effective_metric_
             prior = (
                 np.bincount(y, minlength=len(self.classes_)) / len(y) if hasattr(self, "classes_") else None
             )
             options = self.effective_metric_params_
-            return Index(embed(X, metric), np.arange(len(X)), metric, self.algorithm, options), prior
+            return Index(embed(X, metric), np.arange(len(y)), metric, self.algorithm, options), prior
 
         return self._index.get(prepare)
 
@@ -77,11 +77,12 @@ class _Neighbours(Learner):
         """A search for a slice of the rows, and their number. With no X, for each training row's others."""
         if X is None:
             check_is_fitted(self)
-            return partial(self._prepared()[0].nearest_others, self.training_X_), len(self.training_X_)
+            return partial(self._prepared()[0].nearest_others, self.training_X_), len(self.training_y_)
         rows = self._rows(X)
         check_given_distances(X, self.effective_metric_, square=False)
         index = self._prepared()[0]
-        return lambda part, k: index.nearest(rows[part], k), len(rows)
+        count = rows.shape[0]
+        return lambda part, k: index.nearest(rows if part == slice(0, count) else rows[part], k), count
 
     def _predict(self, X: Any, response: Response) -> Array:
         nearest, count = self._queries(X)
@@ -108,17 +109,20 @@ class _Neighbours(Learner):
         distances, rows = self.kneighbors(X, n_neighbors)
         cells = distances.ravel() if mode == "distance" else np.ones(rows.size)
         starts = np.arange(0, rows.size + 1, rows.shape[1])
-        return sparse.csr_matrix((cells, rows.ravel(), starts), shape=(len(rows), len(self.training_X_)))
+        return sparse.csr_matrix((cells, rows.ravel(), starts), shape=(len(rows), len(self.training_y_)))
 
     def check_fitted_state(self) -> None:
         X, y = self.training_X_, self.training_y_
-        require_array(X, np.float32 if X.dtype == np.float32 else np.float64, len(y), self.n_features_in_)
-        require(X.size and self.effective_metric_ == self.distance.metric, "the metric is another")
+        if sparse.issparse(X):
+            require(X.shape == (len(y), self.n_features_in_), "the rows have another shape")
+        else:
+            require_array(X, np.float32 if X.dtype == np.float32 else np.float64, len(y), self.n_features_in_)
+        require(min(X.shape) and self.effective_metric_ == self.distance.metric, "the metric is another")
         self.effective_metric_params_ = self.distance.options
         check_given_distances(X, self.effective_metric_, square=True)
         check_finite(X)
         if isinstance(self, ClassifierMixin):
-            require_array(y, np.intp, len(X))
+            require_array(y, np.intp, X.shape[0])
             require(0 <= y.min() <= y.max() < len(self.classes_), "a label is not a class")
         else:
             require_array(y, np.float64, *y.shape[:2])

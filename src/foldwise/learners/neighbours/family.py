@@ -1,6 +1,7 @@
 """The family of nearest neighbours: one search serves every k and weighting."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,9 @@ from foldwise.core.learner import classes_in
 from foldwise.core.threads import Once, slices
 from foldwise.learners.neighbours.distances import check_given_distances
 from foldwise.learners.neighbours.index import Index, Neighbours, embed
+from foldwise.learners.neighbours.products import METRICS
 from foldwise.learners.neighbours.votes import vote
+from foldwise.learners.sparsity import dense, in_faster_form
 
 _MOST_KEPT_NEIGHBOURS = 2**24
 
@@ -44,7 +47,7 @@ class Space:
     def __init__(self, data: Data, blocks: Blocks, candidates: Sequence[Candidate]) -> None:
         self.data, self.blocks, self.learner = data, blocks, candidates[0].learner
         self.k = max(candidate.learner.n_neighbors for candidate in candidates)
-        self._embedded: Once[Array] = Once()
+        self._embedded: Once[Matrix] = Once()
         self._lists: dict[int, tuple[set[int], int, Once[Neighbours]]] = {}
         self._block_of = np.full(len(data.y) if blocks.splits else 0, -1)
         for block, rows in enumerate(blocks.rows):
@@ -128,7 +131,7 @@ class NeighboursPath(Path):
         return predict(nearest, rows, self.learners, y, prior, response)
 
     def predict(self, X: Matrix, response: Response) -> Array:
-        return self.predict_from(lambda part, k: self.index.nearest(X[part], k), len(X), response)
+        return self.predict_from(lambda part, k: self.index.nearest(X[part], k), X.shape[0], response)
 
     def predict_rows(self, rows: Rows, response: Response) -> Array:
         return self.predict_from(
@@ -141,9 +144,13 @@ class NeighboursPath(Path):
         if data.classes is not None:
             present = classes_in(data, self.rows)
             y, labels = np.searchsorted(present, y), {"classes_": data.classes[present], "outputs_2d_": False}
+        if isinstance(X := data.X, np.ndarray):
+            kept = X.take(self.rows, axis=0)
+        else:
+            kept = X.copy() if len(y) == X.shape[0] else X[self.rows]
         return learner.fitted(
             data,
-            training_X_=data.X.take(self.rows, axis=0),
+            training_X_=kept,
             training_y_=y,
             n_samples_fit_=len(y),
             effective_metric_=learner.distance.metric,
@@ -157,11 +164,15 @@ class NearestNeighbours(Family[Space]):
     shares = "one search for every k and weighting, and for every nested split of a fold"
     path_parameters = frozenset({"n_neighbors", "weights", "smoothing"})
     prepared_parameters = frozenset({"metric", "metric_params", "p", "algorithm"})
-    takes_several_targets = True
+    takes_sparse = takes_several_targets = True
+
+    def training_matrix(self, X: Any) -> Matrix:
+        return in_faster_form(self.matrix(X))
 
     def load(self, learner: Any, X: Any, y: Any, fit_params: Mapping[str, Any]) -> Data:
         check_given_distances(X, learner.distance.metric, square=True)
-        return super().load(learner, X, y, fit_params)
+        data = super().load(learner, X, y, fit_params)
+        return data if learner.distance.metric in METRICS else replace(data, X=dense(data.X))
 
     def prepare(self, data: Data, blocks: Blocks, candidates: Sequence[Candidate]) -> Space:
         return Space(data, blocks, candidates)

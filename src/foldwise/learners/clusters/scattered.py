@@ -1,0 +1,100 @@
+"""What k-means needs of sparse rows, at a cost of stored cells x centres."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from foldwise.compiled.elementary import larger
+from foldwise.compiled.jit import kernel
+from foldwise.compiled.vector import DOUBLES, aligned, cell, load, multiply_add, padded, splat, store
+from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
+from foldwise.learners.sparsity import far_columns, partly_centred
+
+
+class Scattered(NamedTuple):
+    """In place of panels: (X[rows] - origin) / unit, which is never formed."""
+
+    X: Matrix
+    rows: Rows
+    origin: Floats
+    unit: float
+
+    @classmethod
+    def of(cls, X: Matrix, rows: Rows, origin: Floats, unit: float) -> "Scattered":
+        if (far := far_columns(origin, unit)).any():
+            (X, origin), rows = partly_centred(X[rows], origin, far), np.arange(len(rows))
+        return cls(X, rows, origin, unit)
+
+    def measured(self, centres: Floats) -> tuple[Floats, Floats]:
+        """Against centres that a `Frame` laid out: the results of `distances` and of `nearest`."""
+        origin, count = self.origin / self.unit, centres.shape[1]
+        vectors = aligned(len(centres) * padded(count, DOUBLES), np.float64).reshape(len(centres), -1)
+        vectors[:, :count], vectors[:, count:] = centres, 0
+        of_zeros = vectors[-1] - origin @ vectors[:-1] + origin @ origin
+        found, best = np.empty((len(self.rows), len(of_zeros))), np.empty((2, len(self.rows)))
+        _squares(cells_of(self.X), self.rows, 1 / self.unit, origin, vectors, of_zeros, found)
+        _least(found, count, best)
+        return found[:, :count].T, best
+
+
+def cells_of(X: Matrix) -> tuple[Array, ...]:
+    """As the kernels take them."""
+    return tuple(read_only(np.ascontiguousarray(part)) for part in (X.indptr, X.indices, X.data))
+
+
+@kernel
+def move_scattered_rows(
+    X: tuple[Array, ...],
+    rows: Rows,
+    weight: Floats,
+    origin: Floats,
+    found: Array,
+    labels: Array,
+    sums: Floats,
+) -> None:
+    """Fill zeroed sums with the change from the rows that move. The origin comes off once, at the end."""
+    (starts, columns, cells), width = X, len(origin)
+    for slot, row in enumerate(rows):
+        if found[slot] != labels[slot]:
+            for sign in range(-1 if labels[slot] >= 0 else 1, 2, 2):
+                own, share = sums[labels[slot] if sign < 0 else np.intp(found[slot])], sign * weight[slot]
+                for at in range(starts[row], starts[row + 1]):
+                    own[columns[at]] += share * cells[at]
+                own[width], own[width + 1] = own[width] + share, own[width + 1] + sign
+            labels[slot] = found[slot]
+    for centre in range(len(sums)):
+        for column in range(width):
+            sums[centre, column] -= sums[centre, width] * origin[column]
+
+
+@kernel
+def _least(found: Floats, count: int, best: Floats) -> None:
+    for slot in range(len(found)):
+        label, least = 0, found[slot, 0]
+        for centre in range(1, count):
+            square = found[slot, centre]
+            label, least = centre if square < least else label, square if square < least else least
+        best[0, slot], best[1, slot] = label, least
+
+
+@kernel
+def _squares(
+    X: tuple[Array, ...],
+    rows: Rows,
+    factor: float,
+    origin: Floats,
+    centres: Floats,
+    of_zeros: Floats,
+    found: Floats,
+) -> None:
+    """Each stored cell corrects the squared distances of a row of zeros."""
+    starts, columns, cells = X
+    count = centres.shape[1]
+    for slot, row in enumerate(rows):
+        for first in range(0, count, DOUBLES):
+            products, length = load(of_zeros, first), 0.0
+            for at in range(starts[row], starts[row + 1]):
+                value, column = cell(cells, at) * factor, np.intp(cell(columns, at))
+                products = multiply_add(splat(value), load(centres, column * count + first), products)
+                length += value * (value - 2 * cell(origin, column))
+            store(found, slot * count + first, larger(products + length, 0.0))
