@@ -74,11 +74,9 @@ class Points:
         """
         labels, frame = np.full(len(self.rows), -1, np.int32), self.frame
         sums = np.zeros((self.count, self.X.shape[1] + 2))
-        move, X = (
-            (_move_rows, read_only(self.X))
-            if isinstance(self.X, np.ndarray)
-            else (move_scattered_rows, cells_of(self.X))
-        )
+        is_dense = isinstance(self.X, np.ndarray)
+        move = _move_rows if is_dense else move_scattered_rows
+        X: Any = read_only(self.X) if is_dense else cells_of(self.X)
 
         def of_part(laid_out: Array, at: int) -> tuple[Floats, Array]:
             part, change, (found, squares) = (
