@@ -3,12 +3,13 @@
 Arguments select among: parquet, passes, scaling, peers. `parquet` writes 8 GB into a temporary folder.
 """
 
+import os
 import sys
 import tempfile
 import threading
 import time
 import warnings
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -72,6 +73,7 @@ def write(folder, files, rows, width, classes=False):
 
     with cluster(2) as client:
         client.gather(client.map(one, range(files)))
+    os.sync()
     return sum(path.stat().st_size for path in folder.iterdir()) / 1e9
 
 
@@ -96,10 +98,9 @@ def parquet():
     with tempfile.TemporaryDirectory() as name:
         size, paths = write(Path(name), 40, 250_000, 100), sorted(Path(name).iterdir())
         print(f"{size:.1f} GB of Parquet: 10,000,000 rows x 100 columns, 20 alphas, 5 folds")
-        for label, place in (
-            ("the local cluster", contextmanager(lambda: (yield))()),
-            ("two workers", cluster(2)),
-        ):
+        for path in paths:
+            path.read_bytes()  # Everyone reads from the page cache.
+        for label, place in (("two workers", cluster(2)), ("the local cluster", nullcontext())):
             with place as executor:
                 search(paths[0], executor)
                 with watching_memory() as peak:
@@ -139,7 +140,7 @@ def passes():
         "SGD, 5 epochs": (sgd, {}, True),
     }
     print("| Case | Rows x 50 | Passes | Seconds | MB returned | Peak GB |\n|---|---|---|---|---|---|")
-    for files in (4, 16):
+    for files in (2, 8):
         with tempfile.TemporaryDirectory() as name, cluster(2) as client:
             write(Path(name), files, 250_000, 50, classes=True)
             for label, (model, grid, classes) in cases.items():

@@ -27,9 +27,11 @@ with tempfile.TemporaryDirectory() as folder:
         ),
         "`--help`": (["--help"], 5),
     }
-    print("| Command | Seconds | Units |\n|---|---|---|")
-    seconds(UNIT, folder)
+    times, units = {}, [seconds(UNIT, folder) for _ in range(3)]
     for name, (words, repeats) in cases.items():
         pairs = [(seconds(FOLDWISE + words, folder), seconds(UNIT, folder)) for _ in range(repeats)]
-        own, unit = map(statistics.median, zip(*pairs, strict=True))
-        print(f"| {name} | {own:.2f} | {own / unit:.2f} |", flush=True)
+        times[name], units = statistics.median(own for own, _ in pairs), units + [unit for _, unit in pairs]
+unit = statistics.median(units)
+print(f"| Command | Seconds | Units of {unit:.2f} s |\n|---|---|---|")
+for name, own in times.items():
+    print(f"| {name} | {own:.2f} | {own / unit:.2f} |")

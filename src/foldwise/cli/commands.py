@@ -57,10 +57,13 @@ def _foldwise(
 @app.command(epilog="Example: foldwise demo")
 def demo(out: Folder = Path("foldwise-demo")) -> None:
     """Fit a real table: how far diabetes progressed in 442 patients."""
+    from foldwise.cli.ahead import compiling_ahead
     from foldwise.study.demo import TARGET, write_demo_table
 
     table = write_demo_table(out)
-    _deliver(foldwise.fit_table(table, TARGET), table, out, as_json=False)
+    with compiling_ahead(None):
+        study = foldwise.fit_table(table, TARGET)
+    _deliver(study, table, out, as_json=False)
 
 
 @app.command(epilog="Example: foldwise fit houses.csv --target price")
@@ -103,27 +106,29 @@ def fit(
     if budget is not None and not 0 < budget < math.inf:
         raise InputError(f"--budget takes a number of seconds above zero. Got {budget:g}.")
     end, fit_table = monotonic() + 0.95 * (budget or math.inf) - 0.7, foldwise.fit_table
+    from foldwise.cli.ahead import compiling_ahead
     from foldwise.study.result import FILES
 
     check_folder(out, file, FILES)
-    study = fit_table(
-        file,
-        target,
-        task=task,
-        metric=metric,
-        group=group,
-        time=time,
-        bag=bag,
-        drop=drop or (),
-        roles=roles_of(role),
-        sheet=sheet,
-        effort=effort,
-        # Loading the libraries and writing the report take some of it.
-        budget=budget and round(max(end - monotonic() - min(budget / 6, 3), 0.01), 2),
-        seed=seed,
-        n_jobs=jobs,
-        executor=cluster,
-    )
+    with compiling_ahead(jobs):
+        study = fit_table(
+            file,
+            target,
+            task=task,
+            metric=metric,
+            group=group,
+            time=time,
+            bag=bag,
+            drop=drop or (),
+            roles=roles_of(role),
+            sheet=sheet,
+            effort=effort,
+            # Loading the libraries and writing the report take some of it.
+            budget=budget and round(max(end - monotonic() - min(budget / 6, 3), 0.01), 2),
+            seed=seed,
+            n_jobs=jobs,
+            executor=cluster,
+        )
     _deliver(study, file, out, as_json, budget and max(end - monotonic(), 1e-9))
 
 

@@ -77,6 +77,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
+def awaits_compiling(function: Any) -> bool:
+    """Whether a kernel could be cached, and is not yet."""
+    return isinstance(function._cache, _Cache) and not function._cache._cache_file._load_index()
+
+
 def step(function: Function) -> Function:
     """Compile a named step of a kernel. It is inlined and counts no references, so it cannot allocate."""
     options = {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
