@@ -35,6 +35,6 @@ if __name__ == "__main__":
     for learner in (
         foldwise.RandomForestRegressor(3),
         foldwise.HistGradientBoostingRegressor(max_iter=2),
-        foldwise.MLPRegressor((8, 8), max_iter=1),
+        foldwise.MLPRegressor(hidden_layer_sizes=(8, 8), max_iter=1),
     ):
         learner.fit(X, X[:, 0]).predict(X)
