@@ -1,13 +1,21 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test check bench gallery
+.PHONY: demo test test-interfaces test-library check bench gallery
 
 demo: .venv/installed
 	$(BIN)/foldwise demo
 
+# Two halves of about equal length, side by side.
+INTERFACES = tests/cli tests/cluster tests/report tests/test_docs.py tests/test_gallery.py
 test: .venv/dev-installed
-	$(BIN)/pytest
+	$(MAKE) -k -j2 test-interfaces test-library
+
+test-interfaces:
+	$(BIN)/pytest -p no:cacheprovider $(INTERFACES)
+
+test-library:
+	$(BIN)/pytest $(addprefix --ignore=,$(INTERFACES))
 
 check: .venv/dev-installed
 	$(BIN)/ruff check .
