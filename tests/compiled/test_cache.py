@@ -42,8 +42,28 @@ def test_two_processes_that_save_at_once_do_not_mix_up_their_types(fresh_kernel,
 
 def test_a_save_that_was_cut_short_does_not_revive_an_older_version(fresh_kernel, monkeypatch):
     fresh_kernel(factor=2)(np.ones(1))
-    monkeypatch.setattr(jit, "_kernel_sources", lambda: "the next version")
+    monkeypatch.setattr(jit, "_digest", lambda path: "the next version")
     with monkeypatch.context() as patch:
         patch.setattr(IndexDataCacheFile, "_save_data", lambda self, name, data: None)
         fresh_kernel(factor=3)(np.ones(1))
     assert fresh_kernel(factor=3)(np.ones(1)) == 3
+
+
+@pytest.mark.parametrize(("edited", "stale"), [("near", True), ("far", True), ("unrelated", False)])
+def test_a_kernel_goes_stale_with_the_code_that_it_can_call(tmp_path, monkeypatch, edited, stale):
+    imports = {
+        "caller": "from foldwise.steps import near",
+        "near": "from foldwise.steps.far import (\n    one,\n)",
+        "far": "",
+        "unrelated": "",
+    }
+    folder = tmp_path / "steps"
+    folder.mkdir()
+    for name, line in imports.items():
+        (folder / f"{name}.py").write_text(f"{line}\n# foldwise.compiled.jit\n")
+    monkeypatch.setattr(jit, "_PACKAGE", tmp_path)
+    before = jit._digest(folder / "caller.py")
+    with (folder / f"{edited}.py").open("a") as file:
+        file.write("LIMIT = 2\n")
+    jit._digest.cache_clear()
+    assert (jit._digest(folder / "caller.py") != before) == stale

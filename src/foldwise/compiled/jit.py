@@ -2,7 +2,8 @@
 
 import hashlib
 import logging
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -14,17 +15,28 @@ from numba.core.runtime import rtsys
 from foldwise.core.progress import COMPILING
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_PACKAGE = Path(__file__).parents[1]
+
+
+def _imported(source: str) -> Iterator[Path]:
+    """The files of foldwise that a module imports from."""
+    for module, names in re.findall(r"(?m)^from foldwise\.(\S+) import (.*)", source):
+        place = _PACKAGE.joinpath(*module.split("."))
+        for one in [place / name for name in names.split(", ")] if place.is_dir() else [place]:
+            yield one.with_suffix(".py")
 
 
 @cache
-def _kernel_sources() -> str:
-    """A digest of every file that holds compiled code."""
-    digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        source = path.read_bytes()
-        if b"foldwise.compiled.jit" in source or path.parent.name == "compiled":
-            digest.update(source)
-    return digest.hexdigest()
+def _holds_compiled_code(path: Path) -> bool:
+    return path.parent.name == "compiled" or b"foldwise.compiled.jit" in path.read_bytes()
+
+
+@cache
+def _digest(path: Path) -> str:
+    """A digest of a file, and of all the compiled code that it can call."""
+    source = path.read_text("utf-8")
+    callees = map(_digest, filter(_holds_compiled_code, _imported(source)))
+    return hashlib.sha256("".join([source, *callees]).encode()).hexdigest()
 
 
 class _Files(IndexDataCacheFile):  # type: ignore[misc]
@@ -47,7 +59,8 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file = _Files(self._cache_path, self._impl.filename_base, _kernel_sources())
+        sources = _digest(Path(function.__code__.co_filename))
+        self._cache_file = _Files(self._cache_path, self._impl.filename_base, sources)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """Numba's own first imports its whole compiler, of which stored code needs only the allocator."""
