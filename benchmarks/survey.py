@@ -109,6 +109,20 @@ def steps(library, kind, settings, grid, shape, X, y):
     return found
 
 
+def print_ranking(rows):
+    """Each row has the ratio to scikit-learn, that to the faster peer, the case and our seconds."""
+    print("| Case | foldwise | Beside scikit-learn | Beside the faster peer |\n|---|---|---|---|")
+    for twin, fastest, case, own in sorted(rows):
+        print(f"| {case} | {own * 1e3:.3g} ms | {twin:.2f}x | {fastest:.2f}x |")
+    for label, ratios in zip(
+        ("scikit-learn", "the faster peer"), np.transpose([row[:2] for row in rows]), strict=True
+    ):
+        print(
+            f"Beside {label}: median {np.median(ratios):.1f}x; of {len(rows)} cases, {sum(ratios < 1)} "
+            f"under 1x and {sum(ratios < 2)} under 2x"
+        )
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     words, rows = [word for word in sys.argv[1:] if not word.startswith("--")], []
@@ -134,13 +148,4 @@ if __name__ == "__main__":
                             own,
                         )
                     )
-    print("| Case | foldwise | Beside scikit-learn | Beside the faster peer |\n|---|---|---|---|")
-    for twin, fastest, case, own in sorted(rows):
-        print(f"| {case} | {own * 1e3:.3g} ms | {twin:.2f}x | {fastest:.2f}x |")
-    for label, ratios in zip(
-        ("scikit-learn", "the faster peer"), np.transpose([row[:2] for row in rows]), strict=True
-    ):
-        print(
-            f"Beside {label}: median {np.median(ratios):.1f}x; of {len(rows)} cases, {sum(ratios < 1)} "
-            f"under 1x and {sum(ratios < 2)} under 2x"
-        )
+    print_ranking(rows)
