@@ -69,10 +69,10 @@ from .study.unlabelled.filling import impute_table as impute_table
 from .study.unlabelled.filling import sample_table as sample_table
 from .tables.model import TableModel as TableModel
 from .tables.models import TableModels as TableModels
-from .tasks.bags import MultiInstanceClassifier as MultiInstanceClassifier
+from .tasks.bags.classifier import MultiInstanceClassifier as MultiInstanceClassifier
 from .tasks.control.fitted_q import FittedQ as FittedQ
-from .tasks.labels import MultiLabelClassifier as MultiLabelClassifier
-from .tasks.spreading import LabelSpreading as LabelSpreading
+from .tasks.labels.classifier import MultiLabelClassifier as MultiLabelClassifier
+from .tasks.spreading.classifier import LabelSpreading as LabelSpreading
 from .tasks.tagging.tagger import SequenceTagger as SequenceTagger
 from .tasks.transduction.transcriber import Transcriber as Transcriber
 from .tasks.transduction.translator import Translator as Translator

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
 
 import foldwise as fw
-from foldwise.tasks.witnesses import fit_witnesses
+from foldwise.tasks.bags.witnesses import fit_witnesses
 from foldwise.testing import check_sweep
 
 

@@ -32,8 +32,8 @@ from foldwise.tables.features.bags import EncodedBags, Pooled
 from foldwise.tables.features.encoder import Encoder
 from foldwise.tables.features.shapes import Bends, NormalScores, TargetOrder
 from foldwise.tables.features.word_steps import Words, WordScores
-from foldwise.tasks.bags import MultiInstanceClassifier
-from foldwise.tasks.spreading import LabelSpreading
+from foldwise.tasks.bags.classifier import MultiInstanceClassifier
+from foldwise.tasks.spreading.classifier import LabelSpreading
 
 BASELINE = 0
 """The constant's number among the candidates. Being first, it wins a tie."""

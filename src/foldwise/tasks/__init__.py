@@ -1,1 +1,1 @@
-"""Learners for tasks that are not one label for one row: labels, bags, sequences and control."""
+"""Learners for tasks that are not one label for one row, in a folder for each."""

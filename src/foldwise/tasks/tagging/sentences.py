@@ -1,7 +1,7 @@
 """Check sentences of feature strings and their tags, and turn them into arrays of numbers."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import chain, count, repeat
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from foldwise.core.arrays import Array, Rows
 from foldwise.core.errors import InputError
+from foldwise.tasks.examples import listed
 
 _LISTS = (list, tuple, np.ndarray)
 _FORM = "A sentence is a list of words, and a word a list of feature strings, as in ['word=cats', 'end=s']."
@@ -44,7 +45,7 @@ def in_vocabulary(X: Any, vocabulary: Mapping[str, int]) -> Sentences:
 
 def numbered_tags(y: Any, sentences: Sentences) -> tuple[Rows, Array]:
     """Each word's position among the sorted tags, and those tags."""
-    rows, lengths = _listed(y, "y", "tag lists"), np.diff(sentences.first_word)
+    rows, lengths = _some(y, "y", "tag lists"), np.diff(sentences.first_word)
     if len(rows) != len(lengths):
         raise InputError(f"X has {len(lengths)} sentences and y has {len(rows)}. Give a tag list for each.")
     if (at := _first_stranger(rows, _LISTS)) is not None:
@@ -64,7 +65,7 @@ def numbered_tags(y: Any, sentences: Sentences) -> tuple[Rows, Array]:
 
 
 def _flattened(X: Any) -> tuple[Rows, Rows, list[str]]:
-    rows = _listed(X, "X", "sentences")
+    rows = _some(X, "X", "sentences")
     if (at := _first_stranger(rows, _LISTS)) is not None:
         raise InputError(f"X[{at}] is {rows[at]!r:.60}, not a list. {_FORM}")
     first_word, words = _starts(rows), list(chain.from_iterable(rows))
@@ -81,10 +82,8 @@ def _flattened(X: Any) -> tuple[Rows, Rows, list[str]]:
     return first_word, first_feature, strings
 
 
-def _listed(values: Any, name: str, items: str) -> list[Any]:
-    if isinstance(values, (str, bytes, Mapping)) or not isinstance(values, Iterable):
-        raise InputError(f"{name} is {values!r:.60}. Give a list of {items}.")
-    if not (rows := list(values)):
+def _some(values: Any, name: str, items: str) -> list[Any]:
+    if not (rows := listed(values, name, items)):
         raise InputError(f"{name} is empty. Give a list of one or more {items}.")
     return rows
 

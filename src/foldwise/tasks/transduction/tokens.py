@@ -1,31 +1,23 @@
 """Strings and token lists: checking them, and numbering their tokens."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from foldwise.core.arrays import Rows
 from foldwise.core.errors import InputError
+from foldwise.tasks.examples import is_list, listed
 
 Token = str | int
 END, UNKNOWN, RESERVED = 0, 1, 2
 """The numbers that no token has. `END` also starts a sequence, pads it, and is CTC's blank."""
 
 
-def examples(values: Any, name: str, what: str) -> list[Any]:
-    is_frame = hasattr(values, "columns")
-    if is_frame or isinstance(values, (str, bytes, Mapping, Set)) or not np.iterable(values):
-        raise InputError(
-            f"{name} must be a list of {what}, one for each example. Got a {type(values).__name__}."
-        )
-    return list(values)
-
-
-def sequences(values: Any, name: str) -> list[Any]:
+def checked_sequences(values: Any, name: str) -> list[Any]:
     """All plain strings, or all lists of plain strings and ints."""
-    listed = examples(values, name, "strings or of token lists")
-    checked = [_sequence(value, f"{name}[{row}]") for row, value in enumerate(listed)]
+    given = listed(values, name, "strings or of token lists")
+    checked = [_sequence(value, f"{name}[{row}]") for row, value in enumerate(given)]
     for row, value in enumerate(checked):
         if type(value) is not type(checked[0]):
             raise InputError(
@@ -37,7 +29,7 @@ def sequences(values: Any, name: str) -> list[Any]:
 def _sequence(value: Any, name: str) -> str | list[Token]:
     if isinstance(value, str):
         return str(value)
-    if isinstance(value, (bytes, Mapping, Set)) or not np.iterable(value):
+    if not is_list(value):
         raise InputError(
             f"{name} is {value!r:.40}, not a string or a list of tokens. Convert it, or drop the example."
         )
@@ -49,7 +41,7 @@ def _sequence(value: Any, name: str) -> str | list[Token]:
 
 
 def targets_for(inputs: Sequence[Any], y: Any) -> list[Any]:
-    targets = sequences(y, "y")
+    targets = checked_sequences(y, "y")
     if len(inputs) != len(targets):
         raise InputError(f"X has {len(inputs)} examples and y has {len(targets)}. Give one target for each.")
     if not any(targets):

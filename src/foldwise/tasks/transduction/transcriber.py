@@ -12,8 +12,9 @@ from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import InputError
 from foldwise.core.learner import require, require_array
 from foldwise.core.rules import Rule, whole
+from foldwise.tasks.examples import listed
 from foldwise.tasks.transduction.schedule import batches
-from foldwise.tasks.transduction.tokens import RESERVED, Vocabulary, distinct, examples, targets_for
+from foldwise.tasks.transduction.tokens import RESERVED, Vocabulary, distinct, targets_for
 from foldwise.tasks.transduction.transducer import AUTO, TRAINING_RULES, Transducer
 
 if TYPE_CHECKING:
@@ -132,7 +133,7 @@ class Transcriber(Transducer):
 
 def _signals(X: Any, n_features: int | None = None) -> list[Array]:
     """Each as steps x features. Without `n_features`, the first that is not empty sets it."""
-    signals = [_signal(value, f"X[{row}]") for row, value in enumerate(examples(X, "X", "arrays"))]
+    signals = [_signal(value, f"X[{row}]") for row, value in enumerate(listed(X, "X", "arrays"))]
     for row, signal in enumerate(signals):
         if len(signal) and signal.shape[1] != (n_features := n_features or signal.shape[1]):
             raise InputError(

@@ -13,7 +13,7 @@ from foldwise.core.learner import require
 from foldwise.core.rules import Rule, whole
 from foldwise.tasks.transduction import subwords
 from foldwise.tasks.transduction.schedule import batches
-from foldwise.tasks.transduction.tokens import RESERVED, Vocabulary, distinct, sequences, targets_for
+from foldwise.tasks.transduction.tokens import RESERVED, Vocabulary, checked_sequences, distinct, targets_for
 from foldwise.tasks.transduction.transducer import AUTO, TRAINING_RULES, Transducer
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ class Translator(Transducer):
         """X and y are each a list of strings, or a list of token lists."""
         started = time.monotonic()
         self.check_parameters()
-        X = sequences(X, "X")
+        X = checked_sequences(X, "X")
         y = targets_for(X, y)
         self._forget()
         self.takes_strings_, self.gives_strings_ = isinstance(X[0], str), isinstance(y[0], str)
@@ -88,7 +88,7 @@ class Translator(Transducer):
 
         check_is_fitted(self)
         self.check_parameters()
-        X = sequences(X, "X")
+        X = checked_sequences(X, "X")
         if X and isinstance(X[0], str) != self.takes_strings_:
             form = "strings" if self.takes_strings_ else "token lists"
             raise InputError(f"This Translator was fitted on {form}. Give X as a list of {form}.")

@@ -1,27 +1,14 @@
 """Logistic regression for bags in which one row, the witness, may carry the label."""
 
-from itertools import pairwise
-
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from foldwise.core.arrays import Array, Floats, Rows
-from foldwise.core.threads import checkpoint, each, slices
+from foldwise.core.threads import checkpoint, each
+from foldwise.tasks.bags.rows import batches, starts_of
 
-_MOST_STEPS, _CELLS_PER_TASK = 200, 2**19
-
-
-def starts_of(sizes: Rows) -> Rows:
-    return np.asarray(sizes.cumsum() - sizes)
-
-
-def batches(sizes: Rows, width: int) -> list[tuple[slice, slice]]:
-    """Runs of whole bags, and their rows, that about fill the cache at `width` cells a row."""
-    edges = np.append(0, sizes.cumsum())
-    firsts = [part.start for part in slices(edges[-1], _CELLS_PER_TASK // width)]
-    cuts = np.unique(np.searchsorted(edges, [*firsts, edges[-1]]))
-    return [(slice(a, b), slice(edges[a], edges[b])) for a, b in pairwise(cuts)]
+_MOST_STEPS = 200
 
 
 def bag_logits(coef: Floats, offsets: Floats, features: Array, sizes: Rows) -> tuple[Floats, Array]:

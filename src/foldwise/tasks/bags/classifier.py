@@ -1,6 +1,6 @@
-"""Multi-instance learning: a label for each bag of rows."""
+"""A classifier of bags, which mixes a model of their likeness with one of their witnesses."""
 
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import softmax
@@ -15,72 +15,20 @@ from foldwise.core.learner import require, require_array
 from foldwise.core.part import Configured
 from foldwise.core.rules import Rule
 from foldwise.core.threads import each, working
-from foldwise.core.validation import as_matrix, as_target, column_names
+from foldwise.core.validation import as_target
 from foldwise.learners.densities.em import Standard
 from foldwise.learners.kernels.estimators import SVC
 from foldwise.learners.kernels.features import NystromFeatures
 from foldwise.learners.kernels.values import kernel_values, rbf_kernel
 from foldwise.stats.wild import without_wild
-from foldwise.tasks.witnesses import bag_logits, batches, fit_witnesses, starts_of
+from foldwise.tasks.bags.rows import Bags, as_bags, batches, names_differ, starts_of
+from foldwise.tasks.bags.witnesses import bag_logits, fit_witnesses
 
 _FARTHEST = 8
 """Standardized cells are clipped here, so that one stray value cannot decide a bag."""
-_WITNESS_LANDMARKS, _PARTS, _ENOUGH_BAGS = 100, 4, 500
-
-
-class _Bags(NamedTuple):
-    """The rows of all bags, one bag after another."""
-
-    X: Floats
-    sizes: Rows
-    names: Array | None
-
-
-def _checked(bag: Any, number: int) -> Array:
-    try:
-        shape = bag.shape if hasattr(bag, "shape") else np.shape(bag)
-        rows = as_matrix(bag, keep_sparse=False) if len(shape) == 2 and shape[0] else None
-    except (ValueError, TypeError) as error:
-        raise InputError(f"Bag {number} is not a table of numbers. {error}") from error
-    if shape[:1] == (0,):
-        raise InputError(f"Bag {number} is empty. Leave it out: a bag needs at least one row.")
-    if rows is None:
-        raise InputError(
-            f"X must be a list of bags, each a 2-D array of rows, but bag {number} has the shape {shape}. "
-            "To cut a table into bags, use [X[ids == one] for one in np.unique(ids)]."
-        )
-    return np.asarray(rows)
-
-
-def _as_bags(X: Any) -> _Bags:
-    if len(getattr(X, "shape", ())) == 2 or isinstance(X, (str, dict)) or not hasattr(X, "__len__"):
-        raise InputError(
-            "X must be a list of bags, each a 2-D array of rows. "
-            "To cut a table into bags, use [X[ids == one] for one in np.unique(ids)]."
-        )
-    if not len(X):
-        raise InputError("X has no bags.")
-    bags, names = [], column_names(next(iter(X)))
-    for number, bag in enumerate(X):
-        bags.append(_checked(bag, number))
-        if (width := bags[-1].shape[1]) != bags[0].shape[1]:
-            raise InputError(
-                f"Bag {number} has {width} columns, and bag 0 has {bags[0].shape[1]}. They must match."
-            )
-        if _differ(names, column_names(bag)):
-            raise InputError(f"Bag {number} must have the columns of bag 0, in the same order.")
-    rows, sizes = np.concatenate(bags, dtype=np.float64), np.array([len(bag) for bag in bags])
-    if not np.isfinite(rows).all():
-        row, column = np.argwhere(~np.isfinite(rows))[0]
-        raise InputError(
-            f"Bag {np.searchsorted(sizes.cumsum(), row, 'right')} holds NaN or infinity in column {column}. "
-            "Fill it in, or leave the row out."
-        )
-    return _Bags(rows, sizes, names)
-
-
-def _differ(names: Array | None, others: Array | None) -> bool:
-    return not (names is None or others is None or np.array_equal(names, others))
+_WITNESS_LANDMARKS = 100
+_FOLDS, _ENOUGH_BAGS = 4, 500
+"""To find the witnesses' share, folds are held out until so many bags have been."""
 
 
 class MultiInstanceClassifier(ClassifierMixin, Configured):  # type: ignore[misc]
@@ -129,7 +77,7 @@ class MultiInstanceClassifier(ClassifierMixin, Configured):  # type: ignore[misc
 
     def fit(self, X: Any, y: Any) -> Self:
         self.check_parameters()
-        bags, random = _as_bags(X), check_random_state(self.random_state)
+        bags, random = as_bags(X), check_random_state(self.random_state)
         if hasattr(y, "__len__") and len(y) != len(bags.sizes):
             raise InputError(
                 f"X has {len(bags.sizes)} bags, but y has {len(y)} labels. Give one for each bag."
@@ -153,7 +101,7 @@ class MultiInstanceClassifier(ClassifierMixin, Configured):  # type: ignore[misc
             self.coef_, self.offsets_ = fit_witnesses(features, bags.sizes, labels, len(classes), self.alpha)
         return self
 
-    def _place_landmarks(self, bags: _Bags, chosen: Rows) -> Floats:
+    def _place_landmarks(self, bags: Bags, chosen: Rows) -> Floats:
         """Fix the scaling and the landmarks. Returns the standardized rows."""
         rows = np.arange(len(bags.X))
         self.origin_, self.scale_ = Standard.of(read_only(without_wild(bags.X)), None, rows, False)
@@ -194,14 +142,15 @@ class MultiInstanceClassifier(ClassifierMixin, Configured):  # type: ignore[misc
     def _best_share(
         self, likeness: Array, features: Array, sizes: Rows, y: Rows, chosen: Rows, random: Any
     ) -> float:
+        """The posterior mean, since the best share on a few dozen bags is mostly noise."""
         order = random.permutation(len(y))
         order = order[np.argsort(y[order], kind="stable")]
-        part_of = np.empty(len(y), np.intp)
-        part_of[order] = np.arange(len(y)) % _PARTS
-        part_of[np.bincount(y)[y] == 1] = -1  # Every class must remain among the training bags.
+        fold_of = np.empty(len(y), np.intp)
+        fold_of[order] = np.arange(len(y)) % _FOLDS
+        fold_of[np.bincount(y)[y] == 1] = -1  # Every class must remain among the training bags.
 
-        def of_truth(part: int) -> Floats:
-            held = part_of == part
+        def chances_of_truth(fold: int) -> Floats:
+            held = fold_of == fold
             rows, truth = np.repeat(held, sizes), (np.arange(held.sum()), y[held])
             # A new bag holds no landmark, so a held-out one must not.
             seen = likeness if rows[chosen].all() else likeness[:, ~rows[chosen]]
@@ -210,11 +159,10 @@ class MultiInstanceClassifier(ClassifierMixin, Configured):  # type: ignore[misc
             witnessed = softmax(bag_logits(*witness, features[rows], sizes[held])[0].T, axis=1)
             return np.array([alike[truth], witnessed[truth]])
 
-        parts = np.unique(part_of[part_of >= 0])[: -(-_PARTS * _ENOUGH_BAGS // len(y))]
-        if not len(parts):
+        folds = np.unique(fold_of[fold_of >= 0])[: -(-_FOLDS * _ENOUGH_BAGS // len(y))]
+        if not len(folds):
             return 0.5
-        chances = np.hstack(each(of_truth, parts.tolist())) + 1e-9
-        # The best share on a few dozen bags is mostly noise, and the posterior mean is steadier.
+        chances = np.hstack(each(chances_of_truth, folds.tolist())) + 1e-9
         shares = np.linspace(0, 1, 101)
         likelihoods = np.log(np.column_stack([1 - shares, shares]) @ chances).sum(axis=1)
         return round(float(softmax(likelihoods) @ shares), 2)
@@ -222,12 +170,12 @@ class MultiInstanceClassifier(ClassifierMixin, Configured):  # type: ignore[misc
     def _rows(self, X: Any) -> tuple[Floats, Rows]:
         """The standardized rows of some bags, and the bags' sizes."""
         check_is_fitted(self)
-        bags = _as_bags(X)
+        bags = as_bags(X)
         if bags.X.shape[1] != self.n_features_in_:
             raise InputError(
                 f"The bags have {bags.X.shape[1]} columns, but the model was fitted on {self.n_features_in_}."
             )
-        if _differ(bags.names, vars(self).get("feature_names_in_")):
+        if names_differ(bags.names, vars(self).get("feature_names_in_")):
             raise InputError(
                 "The bags must have the columns that the model was fitted on, in the same order."
             )

@@ -1,24 +1,18 @@
-"""Several labels for one row: a classifier for each, alone or in a chain."""
+"""Each label is fitted by the family of the inner classifier, so a sweep shares whatever that does."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import ClassifierMixin, is_classifier
-from sklearn.utils.metaestimators import available_if
 
-from foldwise.core import rules
-from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
+from foldwise.core.arrays import Array, Matrix, Rows, read_only
 from foldwise.core.errors import InputError
 from foldwise.core.family import Blocks, Candidate, Data, Family, Path, Response
-from foldwise.core.learner import Learner, require
-from foldwise.core.rules import Rule
 from foldwise.core.threads import each
 from foldwise.core.validation import as_label_sets, as_weights, column_names
 from foldwise.learners.constant import ConstantClassifier
-from foldwise.learners.linear.classifier import LogisticRegression
 
 
 def _beside(X: Matrix, labels: Array) -> Matrix:
@@ -29,7 +23,7 @@ def _beside(X: Matrix, labels: Array) -> Matrix:
     return np.hstack([X, labels], dtype=X.dtype)
 
 
-def _respond(models: Sequence[Any], chained: bool, X: Matrix, response: Response) -> Array:
+def respond_with(models: Sequence[Any], chained: bool, X: Matrix, response: Response) -> Array:
     """Rows x labels. In a chain, each model sees the labels that those before it predicted."""
     labels, chances = np.zeros((X.shape[0], len(models)), np.intp), np.zeros((X.shape[0], len(models)))
     for at, model in enumerate(models):
@@ -76,7 +70,7 @@ class _LabelsPath(Path):
     def predict(self, X: Matrix, response: Response) -> Array:
         if self.learners[0].chained:
             return np.array(
-                [_respond(self._models(at), True, X, response) for at in range(len(self.learners))]
+                [respond_with(self._models(at), True, X, response) for at in range(len(self.learners))]
             )
         given = self.family.matrix(X)
         return self._stacked(lambda path: path.predict(given, response), X.shape[0], response)
@@ -103,7 +97,7 @@ class _LabelsPath(Path):
         return next(filter(None, (path.trouble(index) for path in self.paths if path)), "")
 
 
-class _Labels(Family[_Shared]):
+class Labels(Family[_Shared]):
     shares = "for each label, whatever its classifier does"
     prepared_parameters = frozenset({"estimator", "chained"})
     takes_missing = takes_sparse = True
@@ -112,9 +106,9 @@ class _Labels(Family[_Shared]):
         matrix = self.matrix(X)
         if np.ndim(y) != 2 or np.shape(y)[1] < 2 or np.shape(y)[0] != matrix.shape[0]:
             raise InputError(
-                f"y needs a row for each of the {matrix.shape[0]:,} rows of X, and a column of 0 and 1 "
-                "for each "
-                "of two or more labels. scikit-learn's MultiLabelBinarizer makes that of lists of labels."
+                f"y needs a row for each of the {matrix.shape[0]:,} rows of X, and a column of 0 and 1 for "
+                "each of two or more labels. scikit-learn's MultiLabelBinarizer makes that of lists "
+                "of labels."
             )
         weight = as_weights(fit_params.get("sample_weight"), matrix.shape[0])
         return Data(matrix, as_label_sets(y).astype(np.intp), weight, None, column_names(X))
@@ -132,51 +126,3 @@ class _Labels(Family[_Shared]):
 
     def solve(self, shared: _Shared, training: Sequence[int], candidates: Sequence[Candidate]) -> Path:
         return _LabelsPath(shared, training, candidates)
-
-
-class MultiLabelClassifier(ClassifierMixin, Learner):  # type: ignore[misc]
-    """A copy of one of foldwise's classifiers for each column of y, which holds 0 and 1.
-
-    The default is logistic regression. If `chained`, each also sees the labels before its own: the true ones
-    in training and the predicted ones after, so that whole sets of labels come out right more often.
-    `estimators_` holds the fitted copies.
-    """
-
-    family = _Labels()
-    rules: ClassVar[dict[str, Rule]] = {
-        "estimator": rules.NONE
-        | Rule(lambda one: isinstance(one, Learner) and is_classifier(one), "a foldwise classifier"),
-        "chained": rules.BOOLEAN,
-    }
-
-    def __init__(self, estimator: Any = None, *, chained: bool = False) -> None:
-        self._keep(locals())
-
-    @property
-    def classifier(self) -> Any:
-        return LogisticRegression() if self.estimator is None else self.estimator
-
-    def check_parameters(self) -> None:
-        super().check_parameters()
-        self.classifier.check_parameters()
-
-    def predict(self, X: Any) -> Array:
-        X = self._rows(X)
-        return _respond(self.estimators_, self.chained, X, "predict")
-
-    @available_if(lambda self: hasattr(self.classifier, "predict_proba"))  # type: ignore[untyped-decorator]
-    def predict_proba(self, X: Any) -> Floats:
-        """Rows x labels. In a chain, each is given the labels predicted before it."""
-        X = self._rows(X)
-        return _respond(self.estimators_, self.chained, X, "predict_proba")
-
-    def check_fitted_state(self) -> None:
-        require(
-            all(set(one.classes_.tolist()) <= {0, 1} for one in self.estimators_), "a label is not 0 or 1"
-        )
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label, tags.classifier_tags.multi_class = True, False
-        tags.target_tags.single_output, tags.target_tags.multi_output = False, True
-        return tags

@@ -1,4 +1,4 @@
-"""Label spreading: a few labels flow to the unlabelled rows around them."""
+"""Label spreading as an estimator, and its path along the number of neighbours and alpha."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
@@ -15,7 +15,7 @@ from foldwise.core.rules import Rule
 from foldwise.core.threads import Once, slices, working
 from foldwise.core.validation import check_finite, check_some_weight
 from foldwise.learners.neighbours.index import Index, Neighbours
-from foldwise.tasks.diffusion import Graph, closeness, steps_needed
+from foldwise.tasks.spreading.diffusion import Graph, closeness, steps_needed
 
 _DROWNING_RATIO = 10
 

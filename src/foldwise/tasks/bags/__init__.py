@@ -1,0 +1,1 @@
+"""Multi-instance learning: a label for each bag of rows."""

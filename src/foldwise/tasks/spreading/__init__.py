@@ -1,0 +1,1 @@
+"""Label spreading: a few labels flow to the unlabelled rows around them."""
