@@ -13,7 +13,7 @@ import numpy as np
 import foldwise
 from foldwise.compiled.jit import awaits_compiling
 from foldwise.core.threads import thread_count
-from foldwise.learners.ensembles.rounds import work
+from foldwise.learners.boosting.rounds import work
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldwise.compiled.jit import kernel
+from foldwise.compiled.jit import kernel, step
 from foldwise.core.arrays import Array
 
 _GOLDEN, _FIRST, _SECOND = map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
@@ -32,3 +32,12 @@ def row_hashes(X: Array) -> Array:
             total += (cell ^ cell >> np.uint64(29)) * _SECOND
         hashes[row] = total
     return hashes
+
+
+@step
+def mix(seed: int) -> int:
+    """The finalizer of SplitMix64, as a non-negative number."""
+    bits = np.uint64(seed) + np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return np.int64((bits ^ bits >> np.uint64(31)) >> np.uint64(2))  # type: ignore[return-value]

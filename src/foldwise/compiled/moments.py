@@ -8,30 +8,23 @@ from scipy import sparse
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from foldwise.compiled.jit import kernel, step
+from foldwise.compiled.packing import NO_TARGET, NO_WEIGHT, pack_into, pack_rows
 from foldwise.compiled.tiles import TILE, product_tile
 from foldwise.compiled.vector import (
     DOUBLES,
     aligned,
-    cell,
     load,
-    load_doubles,
-    multiply_add,
     padded,
     splat,
     store,
-    total,
 )
 from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
 from foldwise.core.errors import InputError
 from foldwise.core.threads import checkpoint, each, slices
 from foldwise.core.validation import check_finite
 
-NO_WEIGHT = read_only(np.empty(0))
-"""What kernels take for rows of equal weight."""
-NO_TARGET = read_only(np.empty((0, 0)))
 _WIDEST_BY_TILES = 512
 _ROWS_PER_TASK = 8192
-_FEW_OUTPUTS = 3
 
 
 class Moments(NamedTuple):
@@ -164,27 +157,6 @@ def _typical_row(X: Array, Y: Floats, weight: Floats, rows: Rows, origin: Floats
 
 
 @step
-def _pack_rows(X: Array, Y: Floats, weight: Floats, rows: Rows, origin: Floats, packed: Floats) -> None:
-    columns = X.shape[1]
-    for position in range(len(rows)):
-        row = rows[position]
-        root = np.sqrt(weight[row]) if len(weight) else 1.0
-        source, target = X[row], packed[position]
-        for column in range(columns):
-            target[column] = root * (source[column] - origin[column])
-        for column in range(Y.shape[1]):
-            target[columns + column] = root * (Y[row, column] - origin[columns + column])
-        for column in range(len(origin), len(target)):
-            target[column] = root
-
-
-@kernel
-def pack_rows(X: Array, Y: Floats, weight: Floats, rows: Rows, origin: Floats, packed: Floats) -> None:
-    """packed[i] = sqrt(w) [x - origin, y - origin, 1, 1 ...] for row rows[i]."""
-    _pack_rows(X, Y, weight, rows, origin, packed)
-
-
-@step
 def _add_products(chunk: Floats, depth: int, used: int, sums: Floats) -> None:
     """Add to the lower triangle of Z^T Z, for the first rows of a chunk that is in the nearest cache."""
     stride = chunk.shape[1]
@@ -204,7 +176,7 @@ def _sum_by_tiles(
     used = len(origin) + 1
     for start in range(0, len(rows), len(chunk)):
         part = rows[start : start + len(chunk)]
-        _pack_rows(X, Y, weight, part, origin, chunk)
+        pack_into(X, Y, weight, part, origin, chunk)
         _add_products(chunk, len(part), used, sums)
     for row in range(used):
         for column in range(row):
@@ -237,58 +209,3 @@ def _weighted_products(Z: Floats, weights: Floats, chunk: Floats, sums: Floats) 
         for row in range(Z.shape[1]):
             for column in range(row):
                 sums[which, column, row] = sums[which, row, column]
-
-
-def affine(X: Matrix, rows: Rows | None, origin: Floats, slopes: Floats, levels: Floats) -> Floats:
-    """slopes (X[rows] - origin)^T + levels in float64, of shape (outputs, rows), without copying X."""
-    if sparse.issparse(X):
-        product: Floats = ((X if rows is None else X[rows]) @ slopes.T).T
-        return product + (levels - slopes @ origin)[:, None]
-    chosen = np.arange(len(X)) if rows is None else rows
-    width = X.shape[1]
-    result = np.empty((len(slopes), len(chosen)))
-    if len(slopes) <= _FEW_OUTPUTS:
-        origin, slopes, levels = (np.array(part, np.float64, order="C") for part in (origin, slopes, levels))
-        each(
-            lambda task: _few_products(X, chosen, task.start, task.stop, origin, slopes, levels, result),
-            slices(len(chosen), 2**19 // width + 64),
-        )
-        return result
-    extended = np.column_stack([slopes, levels])
-
-    def fill(task: slice) -> None:
-        chunk = np.empty((min(2**15 // width + 64, task.stop - task.start), width + 1))
-        for start in range(task.start, task.stop, len(chunk)):
-            part = slice(start, min(start + len(chunk), task.stop))
-            packed = chunk[: part.stop - start]
-            pack_rows(X, NO_TARGET, NO_WEIGHT, chosen[part], origin, packed)
-            np.matmul(extended, packed.T, out=result[:, part])
-
-    each(fill, slices(len(chosen), 2**20 // width + 64))
-    return result
-
-
-@kernel
-def _few_products(
-    X: Array,
-    rows: Rows,
-    first: int,
-    last: int,
-    origin: Floats,
-    slopes: Floats,
-    levels: Floats,
-    result: Floats,
-) -> None:
-    """With few outputs, packing the rows for BLAS would cost more than the products."""
-    width = X.shape[1]
-    whole = width // DOUBLES * DOUBLES
-    for position in range(first, last):
-        start = rows[position] * width
-        for output in range(len(slopes)):
-            lanes, rest = splat(0.0), levels[output]
-            for at in range(0, whole, DOUBLES):
-                offsets = load_doubles(X, start + at) - load(origin, at)
-                lanes = multiply_add(offsets, load(slopes, output * width + at), lanes)
-            for at in range(whole, width):
-                rest += (cell(X, start + at) - cell(origin, at)) * cell(slopes, output * width + at)
-            result[output, position] = total(lanes) + rest

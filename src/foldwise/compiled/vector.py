@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, models, overload, register_jitable, register_model
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 BYTES = 128 if "+avx512f" in _FEATURES else 32
@@ -45,7 +45,10 @@ def aligned(count: int, dtype: type) -> np.ndarray[Any, Any]:
 
 
 def padded(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple
+    return (count + multiple - 1) // multiple * multiple
+
+
+register_jitable(forceinline=True)(padded)
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
@@ -99,6 +102,41 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
         builder.store(values[2], _address(context, builder, array, *values[:2]), align=4)
 
     return types.void(array, types.intp, Vector(array.dtype)), generate
+
+
+def _masked(context: Any, builder: Any, name: str, kind: Any, values: Any, lanes: Any = None) -> Any:
+    """LLVM's masked load or store of up to `DOUBLES` cells. `values` are the array, offset and count."""
+    (array, offset, count), word = values, ir.IntType(32)
+    stored = ir.VectorType(context.get_value_type(kind.dtype), DOUBLES)
+    address = builder.bitcast(_address(context, builder, kind, array, offset), stored.as_pointer())
+    limit = spread(context, builder, count, types.intp, Vector(types.int32, DOUBLES))
+    mask = builder.icmp_signed("<", limit.type(list(range(DOUBLES))), limit)
+    arguments = [address, word(4), mask, stored(None)] if lanes is None else [lanes, address, word(4), mask]
+    signature = ir.FunctionType(stored if lanes is None else ir.VoidType(), [one.type for one in arguments])
+    name = f"llvm.masked.{name}.v{DOUBLES}f{kind.dtype.bitwidth}.p0"
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+@intrinsic
+def load_some(_: Any, array: Any, offset: Any, count: Any) -> Any:
+    """`load_doubles` of at most `count` cells, for the end of a row. The other lanes are zero."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = _masked(context, builder, "load", array, values)
+        return builder.fpext(lanes, context.get_value_type(signature.return_type))
+
+    return (Vector(types.float64)(array, types.intp, types.intp), generate) if array.layout == "C" else None
+
+
+@intrinsic
+def store_some(_: Any, array: Any, offset: Any, count: Any, vector: Any) -> Any:
+    """Store at most `count` lanes, in float64."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        _masked(context, builder, "store", array, values[:3], values[3])
+
+    suits = array.layout == "C" and array.dtype == types.float64
+    return (types.void(array, types.intp, types.intp, Vector(types.float64)), generate) if suits else None
 
 
 @intrinsic

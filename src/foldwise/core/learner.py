@@ -19,7 +19,7 @@ from foldwise.core.family import Candidate, Data, Family, Path
 from foldwise.core.part import Configured
 from foldwise.core.progress import Progress
 from foldwise.core.threads import working
-from foldwise.core.validation import check_some_weight, column_names
+from foldwise.core.validation import as_floats, check_some_weight, column_names
 
 _REPORTED = ("n_iter_", "loss_", "inertia_", "lower_bound_", "kl_divergence_", "oob_score_", "n_support_")
 
@@ -86,6 +86,10 @@ class Learner(Configured):
     def _rows(self, X: Any, check: bool = True) -> Matrix:
         """Check rows to predict against what `fit` saw."""
         return self._of_this_width(self.family.matrix(self._with_these_names(X), check))
+
+    def _rows_as_they_lie(self, X: Any) -> Matrix:
+        """The same with no copy and no look at the cells, for a product that will show any bad one."""
+        return self._of_this_width(as_floats(self._with_these_names(X)))
 
     def _with_these_names(self, X: Any) -> Any:
         if "n_features_in_" not in vars(self):

@@ -22,7 +22,7 @@ _FRAME_TYPES = {np.dtype(name) for name in ("float64", "float32", "int64")}
 
 
 def as_floats(X: Any) -> Matrix:
-    """A float32 or float64 array in any order, or a float64 CSR matrix."""
+    """A float32 or float64 array in any order, or a CSR matrix."""
     if hasattr(X, "iloc") and X.ndim == 2 and set(X.dtypes.values) <= _FRAME_TYPES:
         X = X.to_numpy()
     is_plain = type(X) is np.ndarray or (sparse.issparse(X) and X.format == "csr")
@@ -30,13 +30,13 @@ def as_floats(X: Any) -> Matrix:
         X = check_array(
             X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False, input_name="X"
         )
-    return _canonical(X) if sparse.issparse(X) else X
+    return X
 
 
 def as_matrix(X: Any, keep_sparse: bool) -> Matrix:
     """A read-only, row-major float32 or float64 array, or a float64 CSR matrix."""
     if sparse.issparse(X := as_floats(X)):
-        return X if keep_sparse else densify(X)
+        return _canonical(X) if keep_sparse else densify(_canonical(X))
     if X.flags.c_contiguous:
         return read_only(X)
     copy = np.empty(X.shape, X.dtype)
@@ -65,7 +65,7 @@ def densify(X: Matrix) -> Array:
 
 
 def check_finite(X: Matrix, allow_missing: bool = False) -> None:
-    cells = X.data if sparse.issparse(X) else X.reshape(-1)
+    cells = X.data if sparse.issparse(X) else X.ravel("K")
 
     def is_bad(part: slice) -> bool:
         return bool(np.isinf(cells[part]).any() if allow_missing else not np.isfinite(cells[part]).all())

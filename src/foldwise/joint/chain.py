@@ -19,7 +19,7 @@ from foldwise.core.rules import Rule
 from foldwise.core.unlabelled import EachAlone, Unlabelled
 from foldwise.joint.conditionals import MOST_CLASSES, conditional, inputs_of
 from foldwise.learners.densities.mixture import GaussianMixture
-from foldwise.learners.trees.family import categorical_mask
+from foldwise.learners.trees.settings import categorical_mask
 
 Link = dict[str, Any]
 """One column's model, in the plain types that a model file holds."""

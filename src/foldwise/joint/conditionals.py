@@ -11,10 +11,13 @@ from sklearn.pipeline import Pipeline
 
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.learners.blend import Blend
+from foldwise.learners.boosting.estimators import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+)
 from foldwise.learners.constant import ConstantClassifier, ConstantRegressor
-from foldwise.learners.ensembles.boosters import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from foldwise.learners.linear.classifier import LogisticRegression
 from foldwise.learners.linear.estimators import Ridge
+from foldwise.learners.logistic.estimator import LogisticRegression
 from foldwise.selection.blending import greedy_weights
 from foldwise.selection.held_out import best_of
 from foldwise.selection.setting import Setting

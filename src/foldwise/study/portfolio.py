@@ -11,15 +11,18 @@ from sklearn.preprocessing import PolynomialFeatures
 
 from foldwise.core.arrays import Array
 from foldwise.diagnostics.columns import Columns
+from foldwise.learners.boosting.estimators import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+)
 from foldwise.learners.constant import ConstantClassifier, ConstantRegressor
 from foldwise.learners.densities.generative import GenerativeClassifier
-from foldwise.learners.ensembles.boosters import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from foldwise.learners.ensembles.forests import RandomForestClassifier, RandomForestRegressor
+from foldwise.learners.forests.estimators import RandomForestClassifier, RandomForestRegressor
 from foldwise.learners.kernels.estimators import SVC, SVR
 from foldwise.learners.kernels.features import NystromFeatures
-from foldwise.learners.linear.classifier import LogisticRegression
 from foldwise.learners.linear.estimators import Lasso, Ridge
 from foldwise.learners.logged import LogTarget
+from foldwise.learners.logistic.estimator import LogisticRegression
 from foldwise.learners.neighbours.estimators import KNeighborsClassifier, KNeighborsRegressor
 from foldwise.learners.recipe.estimators import RecipeClassifier, RecipeRegressor
 from foldwise.learners.recipe.optimizers import Adam

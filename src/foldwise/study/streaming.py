@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from foldwise.core.arrays import Array
-from foldwise.learners.linear.classifier import LogisticRegression
 from foldwise.learners.linear.estimators import Lasso, Ridge
+from foldwise.learners.logistic.estimator import LogisticRegression
 from foldwise.selection.hash_folds import BUCKETS, HashFolds
 from foldwise.selection.schemes import Scheme
 from foldwise.selection.streaming.passes import Passes

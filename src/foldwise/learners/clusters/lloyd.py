@@ -11,12 +11,13 @@ import numpy as np
 
 from foldwise.compiled.jit import kernel
 from foldwise.compiled.moments import Moments, checked, column_moments
+from foldwise.compiled.sparse_rows import SparseRows
 from foldwise.compiled.tiles import TILE
 from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
 from foldwise.core.family import Data
 from foldwise.core.threads import checkpoint, each, slices
 from foldwise.learners.clusters.panels import Frame, distances, nearest
-from foldwise.learners.clusters.scattered import cells_of, move_scattered_rows
+from foldwise.learners.clusters.scattered import move_scattered_rows
 from foldwise.learners.sparsity import dense
 
 _FINEST_IN_SINGLES = 1e-3
@@ -76,7 +77,7 @@ class Points:
         sums = np.zeros((self.count, self.X.shape[1] + 2))
         is_dense = isinstance(self.X, np.ndarray)
         move = _move_rows if is_dense else move_scattered_rows
-        X: Any = read_only(self.X) if is_dense else cells_of(self.X)
+        X: Any = read_only(self.X) if is_dense else SparseRows.of(self.X)
 
         def of_part(laid_out: Array, at: int) -> tuple[Floats, Array]:
             part, change, (found, squares) = (

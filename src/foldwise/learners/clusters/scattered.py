@@ -6,8 +6,9 @@ import numpy as np
 
 from foldwise.compiled.elementary import larger
 from foldwise.compiled.jit import kernel
+from foldwise.compiled.sparse_rows import SparseRows, add_row, cells_of
 from foldwise.compiled.vector import DOUBLES, aligned, cell, load, multiply_add, padded, splat, store
-from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
+from foldwise.core.arrays import Array, Floats, Matrix, Rows
 from foldwise.learners.sparsity import far_columns, partly_centred
 
 
@@ -32,19 +33,14 @@ class Scattered(NamedTuple):
         vectors[:, :count], vectors[:, count:] = centres, 0
         of_zeros = vectors[-1] - origin @ vectors[:-1] + origin @ origin
         found, best = np.empty((len(self.rows), len(of_zeros))), np.empty((2, len(self.rows)))
-        _squares(cells_of(self.X), self.rows, 1 / self.unit, origin, vectors, of_zeros, found)
+        _squares(SparseRows.of(self.X), self.rows, 1 / self.unit, origin, vectors, of_zeros, found)
         _least(found, count, best)
         return found[:, :count].T, best
 
 
-def cells_of(X: Matrix) -> tuple[Array, ...]:
-    """As the kernels take them."""
-    return tuple(read_only(np.ascontiguousarray(part)) for part in (X.indptr, X.indices, X.data))
-
-
 @kernel
 def move_scattered_rows(
-    X: tuple[Array, ...],
+    X: SparseRows,
     rows: Rows,
     weight: Floats,
     origin: Floats,
@@ -53,13 +49,12 @@ def move_scattered_rows(
     sums: Floats,
 ) -> None:
     """Fill zeroed sums with the change from the rows that move. The origin comes off once, at the end."""
-    (starts, columns, cells), width = X, len(origin)
+    width = X.width
     for slot, row in enumerate(rows):
         if found[slot] != labels[slot]:
             for sign in range(-1 if labels[slot] >= 0 else 1, 2, 2):
                 own, share = sums[labels[slot] if sign < 0 else np.intp(found[slot])], sign * weight[slot]
-                for at in range(starts[row], starts[row + 1]):
-                    own[columns[at]] += share * cells[at]
+                add_row(X, row, share, own)
                 own[width], own[width + 1] = own[width] + share, own[width + 1] + sign
             labels[slot] = found[slot]
     for centre in range(len(sums)):
@@ -79,7 +74,7 @@ def _least(found: Floats, count: int, best: Floats) -> None:
 
 @kernel
 def _squares(
-    X: tuple[Array, ...],
+    X: SparseRows,
     rows: Rows,
     factor: float,
     origin: Floats,
@@ -88,13 +83,12 @@ def _squares(
     found: Floats,
 ) -> None:
     """Each stored cell corrects the squared distances of a row of zeros."""
-    starts, columns, cells = X
     count = centres.shape[1]
     for slot, row in enumerate(rows):
         for first in range(0, count, DOUBLES):
             products, length = load(of_zeros, first), 0.0
-            for at in range(starts[row], starts[row + 1]):
-                value, column = cell(cells, at) * factor, np.intp(cell(columns, at))
+            for at in cells_of(X, row):
+                value, column = cell(X.values, at) * factor, np.intp(cell(X.columns, at))
                 products = multiply_add(splat(value), load(centres, column * count + first), products)
                 length += value * (value - 2 * cell(origin, column))
             store(found, slot * count + first, larger(products + length, 0.0))

@@ -4,7 +4,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from foldwise.compiled.moments import NO_TARGET, checked, column_moments, moments_of
+from foldwise.compiled.moments import checked, column_moments, moments_of
+from foldwise.compiled.packing import NO_TARGET
 from foldwise.core import rules
 from foldwise.core.arrays import Floats, Rows
 from foldwise.core.errors import ParameterError

@@ -6,7 +6,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils import check_array, check_random_state
 
-from foldwise.compiled.moments import affine
+from foldwise.compiled.activations import activate_rows
+from foldwise.compiled.affine import affine
 from foldwise.core import rules
 from foldwise.core.arrays import Floats, Rows
 from foldwise.core.errors import InputError, ParameterError
@@ -16,7 +17,6 @@ from foldwise.core.threads import checkpoint, each, slices
 from foldwise.core.unlabelled import EachAlone
 from foldwise.learners.components import spectrum
 from foldwise.learners.components.latent import Projecting
-from foldwise.learners.recipe.scores import activated
 
 
 class FastICA(Projecting):
@@ -134,7 +134,8 @@ class FastICA(Projecting):
         rules.number(1, 2).check(
             "FastICA", "fun_args['alpha']", alpha := (self.fun_args or {}).get("alpha", 1.0)
         )
-        values = activated("tanh", np.multiply, x, alpha)
+        values = np.multiply(x, alpha, order="C")
+        activate_rows("tanh", values, np.zeros(x.shape[1]))
         return values, alpha * (1 - np.vecdot(values, values) / x.shape[1])
 
     def inverse_transform(self, X: Any) -> Floats:

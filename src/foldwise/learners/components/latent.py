@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from foldwise.compiled.moments import affine
+from foldwise.compiled.affine import affine
 from foldwise.core.arrays import Floats
 from foldwise.core.learner import require_array
-from foldwise.core.threads import each, slices, working
+from foldwise.core.threads import each, slices
 from foldwise.core.unlabelled import Unlabelled
 from foldwise.core.validation import check_finite
 from foldwise.learners.sparsity import dense
@@ -26,9 +26,8 @@ class Projecting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Unlabelled):
         return self.components_
 
     def transform(self, X: Any) -> Floats:
-        rows = self._rows(X, check=False)
-        with working(), np.errstate(invalid="ignore"):
-            found = affine(rows, None, self.mean_, self._projection(), np.zeros(len(self.components_))).T
+        rows = self._rows_as_they_lie(X)
+        found = affine(rows, None, self.mean_, self._projection(), np.zeros(len(self.components_))).T
         if not np.isfinite(found).all():
             check_finite(rows)
         return found

@@ -10,7 +10,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from sklearn.utils import check_array
 
-from foldwise.compiled.moments import NO_TARGET, Moments, checked, merge, moments_of
+from foldwise.compiled.moments import Moments, checked, merge, moments_of
+from foldwise.compiled.packing import NO_TARGET
 from foldwise.core import rules
 from foldwise.core.arrays import Floats, Matrix
 from foldwise.core.errors import ParameterError

@@ -7,7 +7,8 @@ from scipy import linalg
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 from scipy.special import gammaln
 
-from foldwise.compiled.moments import NO_TARGET, Moments, checked, column_moments, moments_of
+from foldwise.compiled.moments import Moments, checked, column_moments, moments_of
+from foldwise.compiled.packing import NO_TARGET
 from foldwise.core.arrays import Floats, Matrix, Rows
 from foldwise.core.errors import ParameterError
 from foldwise.core.threads import checkpoint, each, slices

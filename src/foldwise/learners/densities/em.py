@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldwise.compiled.moments import Moments, checked, column_moments
+from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Rows, read_only
 from foldwise.core.errors import InputError
 from foldwise.core.threads import checkpoint, each, slices
@@ -172,3 +173,25 @@ def check_enough(rows: int, count: int) -> None:
         raise InputError(
             f"Expected n_samples >= max(n_components, 2), but got n_components = {count}, n_samples = {rows}."
         )
+
+
+EM_RULES = {
+    **dict.fromkeys(["n_components", "max_iter"], rules.whole(1)),
+    "covariance_type": rules.one_of("full", "tied", "diag", "spherical"),
+    **dict.fromkeys(["tol", "reg_covar"], rules.number()),
+    "random_state": rules.SEED,
+}
+
+
+def over_rows(
+    laws: Gaussians, standard: Standard, X: Array, function: Callable[[Floats, list[Floats], Floats], Array]
+) -> Array:
+    """function(joint, filled, standardized rows) on a cacheful of rows at a time, joined along the first
+    axis.
+    """
+
+    def of_part(part: slice) -> Array:
+        rows = standard.applied(X[part])
+        return function(*laws.joint(rows), rows)
+
+    return np.concatenate(each(of_part, row_parts(len(X), len(laws.means), X.shape[1], laws.is_diagonal)))

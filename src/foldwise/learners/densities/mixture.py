@@ -16,17 +16,16 @@ from foldwise.core.errors import InputError, ParameterError
 from foldwise.core.family import Data
 from foldwise.core.learner import require, require_array
 from foldwise.core.rules import Rule
-from foldwise.core.threads import each
 from foldwise.core.unlabelled import EachAlone, Unlabelled
-from foldwise.learners.densities.em import Problem, Standard, check_enough, row_parts, typical_spreads
+from foldwise.learners.densities.em import (
+    EM_RULES,
+    Problem,
+    Standard,
+    check_enough,
+    over_rows,
+    typical_spreads,
+)
 from foldwise.learners.densities.gaussians import Gaussians, posterior
-
-EM_RULES = {
-    **dict.fromkeys(["n_components", "max_iter"], rules.whole(1)),
-    "covariance_type": rules.one_of("full", "tied", "diag", "spherical"),
-    **dict.fromkeys(["tol", "reg_covar"], rules.number()),
-    "random_state": rules.SEED,
-}
 
 
 class _Mixtures(EachAlone):
@@ -35,20 +34,6 @@ class _Mixtures(EachAlone):
     def matrix(self, X: Any, check: bool = True) -> Array:
         """Sparse input is refused, as scikit-learn's checks need of a density with `predict_proba`."""
         return np.asarray(super().matrix(check_array(X) if sparse.issparse(X) else X, check))
-
-
-def over_rows(
-    laws: Gaussians, standard: Standard, X: Array, function: Callable[[Floats, list[Floats], Floats], Array]
-) -> Array:
-    """function(joint, filled, standardized rows) on a cacheful of rows at a time, joined along the first
-    axis.
-    """
-
-    def of_part(part: slice) -> Array:
-        rows = standard.applied(X[part])
-        return function(*laws.joint(rows), rows)
-
-    return np.concatenate(each(of_part, row_parts(len(X), len(laws.means), X.shape[1], laws.is_diagonal)))
 
 
 class GaussianMixture(DensityMixin, Unlabelled):  # type: ignore[misc]

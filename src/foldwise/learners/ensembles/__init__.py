@@ -1,1 +1,1 @@
-"""Random forests and gradient boosting, on binned columns."""
+"""What forests and boosting share: binned columns, histograms, and many trees in one set of arrays."""

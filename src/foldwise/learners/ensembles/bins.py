@@ -7,7 +7,7 @@ import numpy as np
 from foldwise.compiled.jit import kernel
 from foldwise.core.arrays import Array, Floats, Rows, read_only
 from foldwise.core.threads import each, slices
-from foldwise.learners.trees.growing import between
+from foldwise.learners.trees.thresholds import between
 
 _SAMPLED_ROWS = 100_000
 _ABREAST = 64

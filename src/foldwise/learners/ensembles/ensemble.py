@@ -8,11 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from foldwise.compiled.jit import kernel, step
+from foldwise.compiled.sparse_rows import SparseRows, add_row, wipe_row
 from foldwise.compiled.vector import DOUBLES, cell, if_equal, if_less, load, put, splat, store
 from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
 from foldwise.core.learner import require, require_array
 from foldwise.core.threads import checkpoint, each, slices
-from foldwise.learners.trees.tree import SparseRows, descend, descend_sparse, leaf_of, spread, wipe
+from foldwise.learners.trees.tree import descend, descend_sparse, leaf_of
 
 _SMALL_TREE, _ROWS_ACROSS = 160, 4 * DOUBLES
 
@@ -188,14 +189,14 @@ def _add_sparse(
 ) -> None:
     values, leaf = np.zeros(X.width), np.empty(1, np.intp)
     for slot in range(first, last):
-        spread(X, rows[slot], values)
+        add_row(X, rows[slot], 1.0, values)
         for stage in range(len(sums)):
             for tree in range(marks[stage], marks[stage + 1]):
                 root = trees.starts[tree]
                 routes, starts = trees.routes[root:], trees.category_starts[root:]
                 leaf[0] = leaf_of(values, routes, trees.threshold[root:], starts, trees.categories)
                 _add_leaves(trees, tree, leaf, len(leaf), sums, stage * len(rows) + slot)
-        wipe(X, rows[slot], values)
+        wipe_row(X, rows[slot], values)
 
 
 @kernel

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.compiled.moments import affine
+from foldwise.compiled.affine import affine
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
 from foldwise.core.cached import cached_property
 from foldwise.core.errors import InputError

@@ -1,1 +1,1 @@
-"""Models that are linear in their columns."""
+"""Linear regression, and the design and path that every linear model shares."""

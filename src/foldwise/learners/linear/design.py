@@ -14,7 +14,8 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
-from foldwise.compiled.moments import NO_TARGET, Moments, checked, column_moments, merge, moments_of
+from foldwise.compiled.moments import Moments, checked, column_moments, merge, moments_of
+from foldwise.compiled.packing import NO_TARGET
 from foldwise.core.arrays import Floats, Rows
 from foldwise.core.cached import cached_property
 from foldwise.core.errors import InputError

@@ -6,13 +6,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import RegressorMixin
 
-from foldwise.compiled.moments import affine
+from foldwise.compiled.affine import affine
+from foldwise.compiled.sparse_rows import SparseRows, times
 from foldwise.core import rules
 from foldwise.core.arrays import Floats
 from foldwise.core.learner import Learner, require, require_array
 from foldwise.core.rules import Rule
-from foldwise.core.threads import working
-from foldwise.core.validation import as_floats, check_finite
+from foldwise.core.validation import check_finite
 from foldwise.learners.linear.evidence import Evidence
 from foldwise.learners.linear.lasso import Lassos
 from foldwise.learners.linear.least_squares import LeastSquares
@@ -24,23 +24,19 @@ class LinearModel(Learner):
 
     def _scores(self, X: Any) -> Floats:
         """X coef_^T + intercept_."""
-        # BLAS takes a frame's columns as they lie.
-        X = self._of_this_width(as_floats(self._with_these_names(X)))
+        X = self._rows_as_they_lie(X)
         scores: Floats
-        if X.dtype == np.float64:
+        if X.dtype == np.float64 and isinstance(X, np.ndarray):
             with np.errstate(invalid="ignore"):
                 scores = X @ self.coef_.T + self.intercept_
-        else:
+        elif isinstance(X, np.ndarray):
             slopes = np.atleast_2d(self.coef_)
-            with working():
-                scores = affine(
-                    self.family.matrix(X, check=False),
-                    None,
-                    np.zeros(X.shape[1]),
-                    slopes,
-                    np.full(len(slopes), self.intercept_),
-                ).T
-            scores = scores[:, 0] if self.coef_.ndim == 1 else scores
+            scores = affine(X, None, np.zeros(X.shape[1]), slopes, np.full(len(slopes), self.intercept_)).T
+        else:
+            scores = (
+                times(SparseRows.of(X), np.arange(X.shape[0]), np.atleast_2d(self.coef_).T) + self.intercept_
+            )
+        scores = scores.reshape(-1, *self.coef_.shape[:-1])
         # A cell that is not finite spoils its row's score, so X is searched only when one is spoilt.
         if not np.isfinite(scores).all():
             check_finite(X)

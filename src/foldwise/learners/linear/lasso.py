@@ -13,8 +13,8 @@ from foldwise.learners.linear.design import Design, TrainingSet
 from foldwise.learners.linear.path import LinearPath
 from foldwise.learners.linear.problems import Iterative, Problem, Tall, Wide, form_for
 from foldwise.learners.linear.streamed import StreamingLinearFamily
-from foldwise.solvers.descent import Descent, Outcome
-from foldwise.solvers.working_sets import Columns, WorkingSets
+from foldwise.solvers.lasso.descent import Descent, Outcome
+from foldwise.solvers.lasso.working_sets import Columns, WorkingSets
 
 Solver = Callable[[Floats, Floats, Floats, float, int], Outcome]
 

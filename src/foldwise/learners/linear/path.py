@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from foldwise.compiled.moments import affine
+from foldwise.compiled.affine import affine
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
 from foldwise.core.family import Candidate, Path, Response
 from foldwise.learners.linear.design import TrainingSet, expanded

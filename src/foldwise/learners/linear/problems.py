@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from foldwise.compiled.moments import NO_TARGET, NO_WEIGHT, affine, pack_rows
+from foldwise.compiled.affine import affine
+from foldwise.compiled.packing import NO_TARGET, NO_WEIGHT, pack_rows
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.cached import cached_property
 from foldwise.core.threads import checkpoint, each, slices

@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_array, check_random_state
 
-from foldwise.compiled.moments import affine
+from foldwise.compiled.affine import affine
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Rows, read_only
 from foldwise.core.errors import InputError, ParameterError

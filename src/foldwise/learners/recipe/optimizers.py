@@ -15,7 +15,7 @@ from foldwise.learners.recipe.history import History
 from foldwise.learners.recipe.parts import Linear, Model
 from foldwise.learners.recipe.problem import Problem, Recipe
 from foldwise.losses.distances import Squared
-from foldwise.solvers import updates
+from foldwise.solvers.minibatch import updates
 
 AUTO = rules.one_of("auto")
 _SLOWEST = 1e-6

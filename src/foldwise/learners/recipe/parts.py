@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from foldwise.compiled.activations import ACTIVATIONS
 from foldwise.core import rules
 from foldwise.core.arrays import Floats
 from foldwise.core.part import Part
 from foldwise.core.rules import Rule
-from foldwise.solvers.layers import ACTIVATIONS
 
 LAYER_SIZES = rules.whole(1) | Rule(
     lambda value: rules.SEQUENCE.accepts(value) and all(map(rules.whole(1).accepts, value)), "a list of those"

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from foldwise.compiled.moments import NO_WEIGHT
+from foldwise.compiled.packing import NO_WEIGHT
 from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
 from foldwise.core.family import Data
 from foldwise.learners.recipe.parts import Linear, Model, Penalty
 from foldwise.learners.recipe.scaling import Summary, Units, inverse
 from foldwise.losses.likelihoods import Softmax
 from foldwise.losses.loss import Loss
-from foldwise.solvers import updates
-from foldwise.solvers.batches import Cost
-from foldwise.solvers.network import Network, inputs_of
+from foldwise.solvers.minibatch import updates
+from foldwise.solvers.minibatch.batches import Cost
+from foldwise.solvers.minibatch.network import Network, inputs_of
 
 _BULK = 25
 """No training value of a network's column is more than five units from its mean."""

@@ -6,7 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from foldwise.compiled.jit import kernel
-from foldwise.compiled.moments import NO_WEIGHT, Moments, column_moments, merge
+from foldwise.compiled.moments import Moments, column_moments, merge
+from foldwise.compiled.packing import NO_WEIGHT
+from foldwise.compiled.sparse_rows import SparseRows, cells_of
 from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
 from foldwise.core.threads import each, slices
 from foldwise.core.validation import densify
@@ -52,9 +54,8 @@ def _of_sparse(X: Matrix, weight: Floats | None, rows: Rows) -> Summary:
     """A column with some zeros is never centred, so it is taken as lying evenly about zero."""
 
     def of_part(part: slice) -> Floats:
-        sums, shares = np.zeros((X.shape[1], 2)), NO_WEIGHT if weight is None else weight
-        cells, columns, starts, shares = map(read_only, (X.data, X.indices, X.indptr, shares))
-        _sum_cells(cells, columns, starts, shares, rows[part], sums)
+        sums = np.zeros((X.shape[1], 2))
+        _sum_cells(SparseRows.of(X), NO_WEIGHT if weight is None else read_only(weight), rows[part], sums)
         return sums
 
     sums = np.array(each(of_part, slices(len(rows), len(rows) // 2 + 10_000)))
@@ -77,13 +78,11 @@ def _stretch(X: Array, rows: Rows, low: Array, high: Array) -> None:
 
 
 @kernel
-def _sum_cells(
-    cells: Floats, columns: Array, starts: Array, weight: Floats, rows: Rows, sums: Floats
-) -> None:
+def _sum_cells(X: SparseRows, weight: Floats, rows: Rows, sums: Floats) -> None:
     for row in rows:
         share = weight[row] if len(weight) else 1.0
-        for at in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
-            value, own = cells[at], sums[np.uintp(columns[at])]
+        for at in cells_of(X, row):
+            value, own = X.values[at], sums[np.uintp(X.columns[at])]
             own[0], own[1] = own[0] + share * value * value, max(own[1], abs(value))
 
 

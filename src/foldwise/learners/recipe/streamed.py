@@ -16,7 +16,7 @@ from foldwise.learners.iterated import Total
 from foldwise.learners.recipe.optimizers import LBFGS, ClosedForm
 from foldwise.learners.recipe.problem import ROWS_AT_ONCE, Examples, Problem, Recipe, network_for, targets_for
 from foldwise.learners.recipe.scaling import Units
-from foldwise.solvers import updates
+from foldwise.solvers.minibatch import updates
 
 _FEWEST_STEPS = 100
 """For each pass, which costs far more than they do."""

@@ -1,31 +1,30 @@
 """The family of decision trees: columns are sorted once, and one deep tree per fold gives every candidate."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import xlogy
 from sklearn.utils import check_random_state
 
-from foldwise.compiled.moments import NO_TARGET, NO_WEIGHT
-from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
-from foldwise.core.errors import ParameterError
+from foldwise.core.arrays import Array, Matrix, Rows
 from foldwise.core.family import Blocks, Candidate, Data, Family, Path, Response
 from foldwise.core.learner import classes_in, training_weights
 from foldwise.core.validation import densify
-from foldwise.learners.trees import pruning
 from foldwise.learners.trees.cells import Cells, stays_sparse
-from foldwise.learners.trees.criteria import ENTROPY, GINI, SQUARES, Target
 from foldwise.learners.trees.growing import Columns, Limits, grow
 from foldwise.learners.trees.layout import impurity_unit, lay_out
 from foldwise.learners.trees.orders import keep_rows, sort_columns
+from foldwise.learners.trees.settings import (
+    categorical_mask,
+    columns_per_split,
+    count_of,
+    pruned,
+    target_for,
+)
 from foldwise.learners.trees.sparse_growing import grow_sparse
 from foldwise.learners.trees.tree import LEAF, Tree
-
-_NO_LABELS = read_only(np.empty(0, np.intp))
 
 
 class Sorted(NamedTuple):
@@ -35,69 +34,6 @@ class Sorted(NamedTuple):
     has_missing: Array
     cells: Cells | None = None
     """Of sparse rows, for which `orders` has no entries."""
-
-
-def count_of(value: float, rows: int) -> int:
-    """A number of rows, given as itself or as a share."""
-    return int(value) if isinstance(value, (int, np.integer)) else math.ceil(value * rows)
-
-
-def columns_per_split(setting: Any, width: int) -> int:
-    if isinstance(setting, (int, np.integer)):
-        return int(setting)
-    count = {"sqrt": math.sqrt(width), "log2": math.log2(width), None: width}.get(setting)
-    return max(1, int(setting * width if count is None else count))
-
-
-def categorical_mask(setting: Any, data: Data) -> Array:
-    """The columns that a setting names, and those that held labels."""
-    return _named(setting, data) | np.isin(np.arange(data.X.shape[1]), list(data.labels))
-
-
-def _named(setting: Any, data: Data) -> Array:
-    width, chosen = data.X.shape[1], np.asarray([] if setting is None else setting)
-    if chosen.dtype.kind == "b" and chosen.shape == (width,):
-        return chosen.copy()
-    known = np.arange(width) if chosen.dtype.kind in "iu" or data.names is None else data.names
-    if chosen.size and (chosen.dtype.kind == "b" or not set(chosen.tolist()) <= set(known.tolist())):
-        raise ParameterError(
-            f"categorical_features must number, name or mask X's {width} columns. Got {setting!r}."
-        )
-    return np.isin(known, chosen) if chosen.size else np.zeros(width, bool)
-
-
-def target_for(data: Data, learner: Any, rows: Rows, weight: Floats | None) -> Target:
-    criterion = (
-        ENTROPY
-        if learner.criterion in ("entropy", "log_loss")
-        else SQUARES
-        if data.n_classes in (0, 2)
-        else GINI
-    )
-    values = (
-        data.y.reshape(len(data.y), -1).astype(np.float64, copy=False) if criterion == SQUARES else NO_TARGET
-    )
-    least_rows = count_of(learner.min_samples_leaf, len(rows))
-    if weight is None:
-        least_rows = max(least_rows, math.ceil(learner.min_weight_fraction_leaf * len(rows)))
-    counts = np.arange(len(rows) + 1.0 if criterion == ENTROPY and weight is None else 0.0)
-    return Target(
-        criterion,
-        read_only(values),
-        _NO_LABELS if criterion == SQUARES else read_only(data.y),
-        NO_WEIGHT if weight is None else read_only(weight),
-        np.empty(values.shape[::-1]),
-        xlogy(counts, counts) / math.log(2),
-        least_rows,
-        0.0 if weight is None else learner.min_weight_fraction_leaf * weight[rows].sum() * (1 - 1e-12),
-    )
-
-
-def pruned(tree: Tree, gains: Floats, stops: Array, learner: Any) -> Array:
-    """`stops`, with those that a learner's `max_leaf_nodes` and `ccp_alpha` add."""
-    if learner.max_leaf_nodes is not None:
-        stops = pruning.best_first(tree, gains, stops, learner.max_leaf_nodes)
-    return pruning.cost_complexity(tree, stops, learner.ccp_alpha) if learner.ccp_alpha > 0 else stops
 
 
 class TreePath(Path):

@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foldwise.compiled.hashes import mix
 from foldwise.compiled.jit import kernel, step
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.threads import each
 from foldwise.learners.trees.arrangements import Runs, by_mean_target, missing_first
 from foldwise.learners.trees.criteria import SQUARES, Sums, Target, best_cut, summarize, weight_of
 from foldwise.learners.trees.orders import partition
+from foldwise.learners.trees.thresholds import between
 
 ROUNDING = 1e-10
 """Gains closer than this share of a node's impurity are a tie."""
@@ -130,15 +132,6 @@ def _grow(
 
 
 @step
-def mix(seed: int) -> int:
-    """The finalizer of SplitMix64, as a non-negative number."""
-    bits = np.uint64(seed) + np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return np.int64((bits ^ bits >> np.uint64(31)) >> np.uint64(2))  # type: ignore[return-value]
-
-
-@step
 def _draw_columns(columns: Columns, start: int, stop: int, wanted: int, seed: int, drawn: Rows) -> int:
     """A random few of the columns that vary in a node, in order. Its place in the tree sets the seed."""
     count = 0
@@ -234,16 +227,6 @@ def _record(
     )
     splits.missing_left[cut] = (heavier_left if missing_side < 0 else missing_side == 1) != swap
     return cut
-
-
-@step
-def between(low: float, high: float) -> float:
-    """Just above the midpoint, so that a value on it goes left however its column was scaled."""
-    if np.isnan(high):
-        return np.inf
-    middle, half = low / 2 + high / 2, high / 2 - low / 2
-    threshold = middle + min(half / 2, max(half * 1e-9, abs(middle) * 1e-15))
-    return threshold if low <= threshold < high else low
 
 
 @step

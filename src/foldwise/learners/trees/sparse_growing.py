@@ -8,21 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foldwise.compiled.hashes import mix
 from foldwise.compiled.jit import kernel, step
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.threads import checkpoint
 from foldwise.learners.trees.cells import Cells
 from foldwise.learners.trees.criteria import GINI, SQUARES, Target, summarize, weight_of, x_log_x_of
-from foldwise.learners.trees.growing import (
-    ROUNDING,
-    Columns,
-    Limits,
-    Splits,
-    between,
-    keep_at_random,
-    mix,
-    partition_rows,
-)
+from foldwise.learners.trees.growing import ROUNDING, Columns, Limits, Splits, keep_at_random, partition_rows
+from foldwise.learners.trees.thresholds import between
 
 _CELLS_PER_CALL = 2**24
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from foldwise.compiled.jit import kernel, step
+from foldwise.compiled.sparse_rows import SparseRows, add_row, wipe_row
 from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
 from foldwise.core.cached import cached_property
 from foldwise.core.errors import InputError
@@ -16,21 +16,6 @@ from foldwise.core.threads import each, slices
 
 LEAF, UNDEFINED = -1, -2
 _ABREAST = 16
-
-
-class SparseRows(NamedTuple):
-    """A CSR matrix, for a kernel that spreads one row at a time over a vector of zeros."""
-
-    starts: Array
-    columns: Array
-    values: Floats
-    width: int
-
-    @classmethod
-    def of(cls, X: Matrix) -> "SparseRows":
-        X = X.tocsr()
-        values = np.ascontiguousarray(X.data, np.float64)
-        return cls(read_only(X.indptr), read_only(X.indices), read_only(values), int(X.shape[1]))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -231,21 +216,9 @@ def descend_sparse(
 ) -> None:
     values = np.zeros(X.width)
     for slot in range(len(rows)):
-        spread(X, rows[slot], values)
+        add_row(X, rows[slot], 1.0, values)
         leaves[slot] = leaf_of(values, routes, thresholds, starts, categories)
-        wipe(X, rows[slot], values)
-
-
-@step
-def spread(X: SparseRows, row: int, values: Floats) -> None:
-    for at in range(np.uintp(X.starts[row]), np.uintp(X.starts[row + 1])):
-        values[np.uintp(X.columns[at])] += X.values[at]
-
-
-@step
-def wipe(X: SparseRows, row: int, values: Floats) -> None:
-    for at in range(np.uintp(X.starts[row]), np.uintp(X.starts[row + 1])):
-        values[np.uintp(X.columns[at])] = 0.0
+        wipe_row(X, rows[slot], values)
 
 
 @step

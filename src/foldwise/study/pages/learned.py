@@ -9,8 +9,8 @@ import numpy as np
 from foldwise.core.threads import checkpoint
 from foldwise.diagnostics.columns import Columns
 from foldwise.diagnostics.slices import described
-from foldwise.learners.linear.classifier import LogisticRegression
 from foldwise.learners.linear.estimators import Ridge
+from foldwise.learners.logistic.estimator import LogisticRegression
 from foldwise.learners.trees.estimators import DecisionTreeClassifier, DecisionTreeRegressor
 from foldwise.learners.trees.tree import LEAF
 from foldwise.plotting.figures import bars

@@ -12,7 +12,7 @@ from foldwise.core.errors import ParameterError
 from foldwise.core.family import Response
 from foldwise.core.learner import Learner, require, require_array
 from foldwise.core.rules import Rule
-from foldwise.learners.ensembles.boosting import Boosting
+from foldwise.learners.boosting.family import Boosting
 from foldwise.learners.ensembles.ensemble import Ensemble
 from foldwise.losses.distances import Absolute, Quantile, Squared
 from foldwise.losses.likelihoods import Gamma, Poisson, log_loss_of

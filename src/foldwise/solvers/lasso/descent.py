@@ -11,7 +11,7 @@ from foldwise.compiled.jit import kernel, step
 from foldwise.compiled.runs import add_multiple, dot
 from foldwise.core.arrays import Floats
 from foldwise.core.threads import checkpoint
-from foldwise.solvers.support import Support, cost_of_step, empty_support, take_step
+from foldwise.solvers.lasso.support import Support, cost_of_step, empty_support, take_step
 
 _WORK_PER_CALL = 2**28
 _FREE_WORK = 3e5

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from foldwise.compiled.moments import NO_TARGET, NO_WEIGHT, moments_of, pack_rows, weighted_products
+from foldwise.compiled.moments import moments_of, weighted_products
+from foldwise.compiled.packing import NO_TARGET, NO_WEIGHT, pack_rows
 from foldwise.compiled.vector import DOUBLES, padded
 from foldwise.core.arrays import Floats, Matrix, Rows
 from foldwise.core.cached import cached_property

@@ -12,9 +12,9 @@ from scipy import sparse
 from foldwise.core.arrays import Floats, Matrix, Rows
 from foldwise.core.cached import cached_property
 from foldwise.core.threads import checkpoint, each
-from foldwise.solvers.descent import Descent
-from foldwise.solvers.linear_objective import LinearObjective
-from foldwise.solvers.working_sets import Columns, WorkingSets
+from foldwise.solvers.lasso.descent import Descent
+from foldwise.solvers.lasso.working_sets import Columns, WorkingSets
+from foldwise.solvers.linear.objective import LinearObjective
 
 _SWEEPS = 100
 

@@ -20,15 +20,15 @@ from foldwise.core.validation import MOST_DENSIFIED_CELLS, densify
 from foldwise.learners.ensembles.bins import Bins
 from foldwise.learners.ensembles.ensemble import Ensemble
 from foldwise.learners.ensembles.histograms import BIN, BLOCK, MOST_BINS
-from foldwise.learners.ensembles.members import alone, tree_of
-from foldwise.learners.ensembles.random_splits import Room
-from foldwise.learners.ensembles.random_trees import Bag, Nodes, Ranked, Work, draw_rows, grow_trees
-from foldwise.learners.ensembles.sparse_ranks import Listed, rank_cells
+from foldwise.learners.forests.growing import Bag, Nodes, Ranked, Work, draw_rows, grow_trees
+from foldwise.learners.forests.members import alone, tree_of
+from foldwise.learners.forests.sparse_ranks import Listed, rank_cells
+from foldwise.learners.forests.splits import Room
 from foldwise.learners.trees.cells import stays_sparse
 from foldwise.learners.trees.criteria import SQUARES
-from foldwise.learners.trees.family import columns_per_split, count_of, pruned, target_for
 from foldwise.learners.trees.growing import Limits
 from foldwise.learners.trees.layout import impurity_unit
+from foldwise.learners.trees.settings import columns_per_split, count_of, pruned, target_for
 from foldwise.learners.trees.tree import LEAF
 
 _MOST_RANKS = 2**16 - 1

@@ -12,7 +12,7 @@ from foldwise.core.errors import ParameterError
 from foldwise.core.learner import require
 from foldwise.core.rules import Rule
 from foldwise.learners.linear.estimators import LinearModel
-from foldwise.learners.linear.logistic import Logistics
+from foldwise.learners.logistic.family import Logistics
 from foldwise.losses.likelihoods import log_loss_of
 
 

@@ -13,8 +13,8 @@ from foldwise.compiled.jit import kernel, step
 from foldwise.compiled.runs import add_multiple, dot
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
 from foldwise.core.threads import checkpoint
-from foldwise.solvers.descent import Descent, Outcome, best_coordinate, gap_and_objective, is_solved
-from foldwise.solvers.support import LARGEST
+from foldwise.solvers.lasso.descent import Descent, Outcome, best_coordinate, gap_and_objective, is_solved
+from foldwise.solvers.lasso.support import LARGEST
 
 _NO_ROWS = np.empty(0, np.uint32)
 

@@ -9,65 +9,19 @@ from foldwise.compiled import tickets
 from foldwise.compiled.eights import EIGHT
 from foldwise.compiled.vector import DOUBLES, aligned, padded
 from foldwise.core.arrays import Array, Floats, Rows
-from foldwise.core.threads import checkpoint, each, slices
-from foldwise.learners.ensembles import rounds
-from foldwise.learners.ensembles.bins import Bins
+from foldwise.core.threads import checkpoint, slices
+from foldwise.learners.boosting import rounds
+from foldwise.learners.boosting.columns import Columns
+from foldwise.learners.boosting.rounds import Fit, Grown, Open, Shards
+from foldwise.learners.boosting.splits import Binned, Limits
 from foldwise.learners.ensembles.ensemble import Ensemble
 from foldwise.learners.ensembles.histograms import BIN, BLOCK, MOST_BINS
-from foldwise.learners.ensembles.newton_splits import CATEGORY, NUMBER, UNUSED, Binned, Limits
-from foldwise.learners.ensembles.rounds import Fit, Grown, Open, Shards
 from foldwise.losses.likelihoods import Poisson
 from foldwise.losses.loss import Loss
 
 _LEAST_CURVATURE = 1e-3
 """Of a leaf, in rows of average weight."""
 _CELLS_PER_CALL = 2**27
-
-
-class Columns:
-    """A training set's columns, binned."""
-
-    def __init__(self, X: Array, rows: Rows, most_bins: int, categorical: Array) -> None:
-        self.bins = bins = Bins.of(X, rows, most_bins, categorical)
-        order, width = np.lexsort((-bins.counts, categorical)), padded(X.shape[1], EIGHT)
-        self.at_place = np.append(order, np.zeros(width - len(order), np.intp))
-        # A row lies in as few cache lines as it can.
-        stride = padded(width, 64) if width > 32 else 2 ** (width - 1).bit_length()
-        codes = aligned(len(rows) * stride, np.uint8).reshape(-1, stride)
-        by_place = np.empty((len(order), len(rows)), np.uint8)
-        bins.encode(X, rows, np.argsort(order), codes)
-        each(
-            lambda part: np.copyto(by_place[:, part], codes[part, : len(order)].T),
-            slices(len(rows), 2**17 // width),
-        )
-        # With one code throughout, each addition to a spare place would wait for the one before.
-        codes[:, len(order) : width] = codes[:, [len(order) // EIGHT * EIGHT % width]]
-        kinds, counts = np.full(width, UNUSED), np.zeros(width, np.intp)
-        kinds[: len(order)], counts[: len(order)] = (
-            np.where(categorical[order], CATEGORY, NUMBER),
-            bins.counts[order],
-        )
-        missing = np.zeros(width, bool)
-        missing[: len(order)] = (by_place.min(axis=1) == 0) & ~categorical[order]
-        starts = np.append(0, counts.reshape(-1, EIGHT).max(axis=1).cumsum())
-        self.binned = Binned(codes, by_place, kinds, counts, starts, missing.reshape(-1, EIGHT).max(axis=1))
-
-    def ensemble(self, grown: Grown) -> Ensemble:
-        """With the data's own columns and values in place of places and codes."""
-        count, edges = grown.starts[-1], self.bins.edges
-        routes, cuts = grown.routes[:count].copy(), grown.cuts[:count].astype(np.intp)
-        routes[:, 2] = columns = self.at_place[routes[:, 2]]
-        threshold = np.where(cuts > 0, edges[columns, cuts - 1], -np.inf)
-        listing, lengths = (
-            np.flatnonzero(self.bins.categorical[columns] & (routes[:, 0] != routes[:, 1])),
-            np.zeros(count + 1, np.intp),
-        )
-        nodes, codes = np.nonzero(np.unpackbits(grown.lefts[listing], axis=1, bitorder="little"))
-        threshold[listing], lengths[listing + 1] = np.nan, np.bincount(nodes, minlength=len(listing))
-        categories = edges[columns[listing[nodes]], codes - 1]
-        return Ensemble(
-            grown.starts, routes, threshold, lengths.cumsum(), categories, grown.value[:count, None].copy()
-        )
 
 
 class Booster:

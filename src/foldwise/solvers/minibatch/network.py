@@ -8,16 +8,17 @@ import numpy as np
 from scipy import sparse
 
 from foldwise.compiled import tickets
+from foldwise.compiled.activations import ACTIVATIONS
 from foldwise.compiled.tiles import TILE
 from foldwise.compiled.vector import BYTES, aligned, padded
 from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
 from foldwise.core.threads import checkpoint, slices
 from foldwise.losses.formulas import IN_PYTHON
 from foldwise.losses.loss import Loss
-from foldwise.solvers import batches
-from foldwise.solvers.batches import PHASES, ROWS_TOGETHER, Batch, Cost
-from foldwise.solvers.layers import ACTIVATIONS, Inputs, Layers
-from foldwise.solvers.updates import Parameters, Rule
+from foldwise.solvers.minibatch import batches
+from foldwise.solvers.minibatch.batches import PHASES, ROWS_TOGETHER, Batch, Cost
+from foldwise.solvers.minibatch.layers import Inputs, Layers
+from foldwise.solvers.minibatch.updates import Parameters, Rule
 
 _WORK_TO_FETCH_A_ROW, _WORK_PER_PIECE, _WORK_PER_CALL = 2**11, 2**17, 2**32
 """In rows x parameters. Ctrl-C is heard between calls."""

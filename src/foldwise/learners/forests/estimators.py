@@ -14,8 +14,8 @@ from foldwise.core.learner import Learner, require, require_array
 from foldwise.core.rules import Rule
 from foldwise.core.threads import each, working
 from foldwise.learners.ensembles.ensemble import Ensemble
-from foldwise.learners.ensembles.forest import Forests, outcomes
-from foldwise.learners.ensembles.members import tree_of
+from foldwise.learners.forests.family import Forests, outcomes
+from foldwise.learners.forests.members import tree_of
 from foldwise.learners.trees.estimators import DecisionTreeClassifier, DecisionTreeRegressor
 
 _OF_A_TREE = (

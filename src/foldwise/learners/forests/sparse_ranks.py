@@ -13,7 +13,7 @@ from foldwise.compiled.jit import kernel, step
 from foldwise.compiled.vector import cell, put
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
 from foldwise.learners.trees.cells import Cells
-from foldwise.learners.trees.growing import between
+from foldwise.learners.trees.thresholds import between
 
 
 class Listed(NamedTuple):

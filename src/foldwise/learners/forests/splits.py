@@ -18,7 +18,7 @@ from foldwise.compiled.vector import cell, if_less, multiply_add, put
 from foldwise.core.arrays import Array, Rows
 from foldwise.learners.ensembles import histograms
 from foldwise.learners.ensembles.histograms import BIN, MOST_BINS, sums_at
-from foldwise.learners.ensembles.sparse_ranks import Listed, add_cells, gather
+from foldwise.learners.forests.sparse_ranks import Listed, add_cells, gather
 from foldwise.learners.trees.criteria import ENTROPY, SQUARES, Target
 
 FEW_ROWS = 20

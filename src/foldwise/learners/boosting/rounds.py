@@ -11,12 +11,11 @@ import numpy as np
 
 from foldwise.compiled import tickets
 from foldwise.compiled.eights import EIGHT, load_eight, store_eight
+from foldwise.compiled.hashes import mix
 from foldwise.compiled.jit import kernel, step
 from foldwise.compiled.vector import DOUBLES, cell, load, magnitude, prefetch, put, splat, total
 from foldwise.core.arrays import Array, Floats, Rows
-from foldwise.learners.ensembles import histograms
-from foldwise.learners.ensembles.histograms import BIN, MOST_BINS
-from foldwise.learners.ensembles.newton_splits import (
+from foldwise.learners.boosting.splits import (
     CUT,
     GAIN,
     LEFTS,
@@ -28,7 +27,8 @@ from foldwise.learners.ensembles.newton_splits import (
     draw_places,
     search_group,
 )
-from foldwise.learners.trees.growing import mix
+from foldwise.learners.ensembles import histograms
+from foldwise.learners.ensembles.histograms import BIN, MOST_BINS
 from foldwise.losses.formulas import differentiate
 
 START, SEARCH, SPLIT, SUM, UPDATE = range(5)

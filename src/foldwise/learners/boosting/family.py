@@ -11,9 +11,10 @@ from foldwise.core.categories import TakingLabels
 from foldwise.core.errors import ParameterError
 from foldwise.core.family import Data, Path, Response, widened
 from foldwise.core.learner import classes_to_learn, set_aside, training_weights
-from foldwise.learners.ensembles.booster import Booster, Columns
+from foldwise.learners.boosting.booster import Booster
+from foldwise.learners.boosting.columns import Columns
 from foldwise.learners.ensembles.ensemble import Ensemble
-from foldwise.learners.trees.family import categorical_mask
+from foldwise.learners.trees.settings import categorical_mask
 from foldwise.losses.responses import respond
 
 _ROWS_TO_STOP_EARLY = 10_000

@@ -9,16 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldwise.compiled.elementary import exp, larger
+from foldwise.compiled.activations import activate, through
 from foldwise.compiled.jit import step
 from foldwise.compiled.tiles import TILE, product_tile
 from foldwise.compiled.vector import (
     cell,
-    if_less,
     lanes_of,
     load,
-    magnitude,
     multiply_add,
+    padded,
     prefetch,
     put,
     store,
@@ -27,8 +26,6 @@ from foldwise.compiled.vector import (
 )
 from foldwise.core.arrays import Array, Floats, Rows
 
-ACTIVATIONS = ("identity", "relu", "tanh", "logistic")
-_IDENTITY, _RELU, _TANH, _LOGISTIC = range(4)
 AHEAD = 8
 
 
@@ -65,34 +62,8 @@ class Layers(NamedTuple):
 
 
 @step
-def activate(activation: int, z: Any) -> Any:
-    if activation == _IDENTITY:
-        return z
-    if activation == _RELU:
-        return if_less(z, 0.0, 0.0, z)
-    tail = exp(magnitude(z) * (-2.0 if activation == _TANH else -1.0))
-    top = (1.0 - tail if activation == _TANH else larger(tail, 1.0)) / (1.0 + tail)
-    return if_less(z, 0.0, 0.0 - top if activation == _TANH else tail * top, top)
-
-
-@step
-def _through(activation: int, value: Any, delta: Any) -> Any:
-    """`delta` times the activation's slope where it gave `value`."""
-    if activation == _IDENTITY:
-        return delta
-    if activation == _RELU:
-        return if_less(0.0, value, delta, 0.0)
-    return delta * (1.0 - value * value if activation == _TANH else value * (1.0 - value))
-
-
-@step
-def whole(count: int, multiple: int) -> int:
-    return (count + multiple - 1) // multiple * multiple
-
-
-@step
 def panel_cells(net: Layers, layer: int) -> int:
-    return int((whole(net.widths[layer], TILE) + 1) * lanes_of(net.values))
+    return int((padded(net.widths[layer], TILE) + 1) * lanes_of(net.values))
 
 
 @step
@@ -164,7 +135,7 @@ def _store_tile(array: Array, at: int, stride: int, tile: tuple[Any, ...]) -> No
 
 @step
 def head_output(net: Layers, weights: Array, slot: int, output: int) -> float:
-    width = whole(net.widths[-1], lanes_of(weights))
+    width = padded(net.widths[-1], lanes_of(weights))
     start, result = net.starts[-2] + output * width, np.float64(weights[net.starts[-1] + output])
     if net.places[-1] == 0:
         for at in range(net.spans[slot, 0], net.spans[slot, 1]):
@@ -206,7 +177,7 @@ def backward(net: Layers, weights: Array, slopes: Array, first: int, last: int) 
                 )
                 _store_tile(deltas, slot * stride + place, stride, tile)
             for at in range(first * stride + place, last * stride, stride):
-                store(deltas, at, _through(net.activation, load(net.values, at), load(deltas, at)))
+                store(deltas, at, through(net.activation, load(net.values, at), load(deltas, at)))
 
 
 @step
@@ -256,7 +227,7 @@ def panel_gradient(net: Layers, gradient: Array, rows: int, layer: int, unit: in
 @step
 def head_gradient(net: Layers, gradient: Array, rows: int, slopes: Array, output: int) -> None:
     lanes, stride, slope = lanes_of(gradient), net.values.shape[1], slopes[output]
-    width = whole(net.widths[-1], lanes)
+    width = padded(net.widths[-1], lanes)
     start = net.starts[-2] + output * width
     if net.places[-1] == 0:
         gradient[start : start + width] = 0

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldwise.compiled.eights import EIGHT, eight, lane
+from foldwise.compiled.hashes import mix
 from foldwise.compiled.jit import step
 from foldwise.compiled.vector import if_less, multiply_add
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.learners.ensembles.histograms import BIN, MOST_BINS, sums_at
-from foldwise.learners.trees.growing import mix
 
 UNUSED, NUMBER, CATEGORY = range(3)
 GAIN, PLACE, CUT, MISSING_LEFT, LEFTS = range(5)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from foldwise.core.arrays import Floats
-from foldwise.solvers.linear_objective import LinearObjective
+from foldwise.solvers.linear.objective import LinearObjective
 
 _STEPS = 15
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from foldwise.compiled import tickets
 from foldwise.compiled.jit import kernel, step
-from foldwise.compiled.vector import DOUBLES, lanes_of
+from foldwise.compiled.vector import DOUBLES, lanes_of, padded
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.losses.formulas import IN_PYTHON, differentiate
-from foldwise.solvers import layers
-from foldwise.solvers.layers import Inputs, Layers, whole
-from foldwise.solvers.updates import Parameters, Rule, update
+from foldwise.solvers.minibatch import layers
+from foldwise.solvers.minibatch.layers import Inputs, Layers
+from foldwise.solvers.minibatch.updates import Parameters, Rule, update
 
 PHASES = 3
 ROWS_TOGETHER = max(DOUBLES, 8)
@@ -63,7 +63,7 @@ def work(
             return ticket
         piece, phase, number = ticket % pieces, ticket // pieces % PHASES, ticket // pieces // PHASES
         rows = min(batch.size, len(order) - number * batch.size)
-        groups = whole(rows, ROWS_TOGETHER) // ROWS_TOGETHER
+        groups = padded(rows, ROWS_TOGETHER) // ROWS_TOGETHER
         first = groups * piece // pieces * ROWS_TOGETHER
         last = min(groups * (piece + 1) // pieces * ROWS_TOGETHER, rows)
         if phase == 0 and first < last:
@@ -89,7 +89,7 @@ def _gather(
         layers.gather(inputs.doubles, inputs, rows, net.values, first, last)
     else:
         layers.gather_sparse(inputs, rows, net, first, last, len(net.cells) // len(batch.totals) * piece)
-    for slot in range(first, whole(last, DOUBLES)):
+    for slot in range(first, padded(last, DOUBLES)):
         row = rows[min(slot, last - 1)]
         batch.weight[slot] = (cost.weight[row] if len(cost.weight) else 1.0) * (slot < last)
         for target in range(len(cost.y)):
@@ -99,7 +99,7 @@ def _gather(
 @step
 def _score(net: Layers, weights: Array, cost: Cost, batch: Batch, first: int, last: int) -> float:
     layers.forward(net, weights, first, last)
-    end = whole(last, DOUBLES)
+    end = padded(last, DOUBLES)
     for slot in range(first, end):
         for output in range(len(batch.scores)):
             raw = layers.head_output(net, weights, slot, output) if slot < last else 0.0
@@ -130,7 +130,7 @@ def _learn(
     for layer in range(hidden + 2):
         first, stop = net.starts[layer], net.starts[layer + 1] if layer <= hidden else len(parameters.weights)
         count = (
-            whole(net.widths[layer + 1], lanes) // lanes
+            padded(net.widths[layer + 1], lanes) // lanes
             if layer < hidden
             else outputs
             if layer == hidden

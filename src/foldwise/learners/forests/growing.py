@@ -5,14 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise.compiled.eights import EIGHT, lane, load_eight
+from foldwise.compiled.hashes import mix
 from foldwise.compiled.jit import kernel, step
 from foldwise.compiled.vector import cell, put
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.learners.ensembles import histograms
-from foldwise.learners.ensembles.random_splits import FAR, FEW_ROWS, Room, search
-from foldwise.learners.ensembles.sparse_ranks import Listed, mark
+from foldwise.learners.forests.sparse_ranks import Listed, mark
+from foldwise.learners.forests.splits import FAR, FEW_ROWS, Room, search
 from foldwise.learners.trees.criteria import SQUARES, Target, summarize
-from foldwise.learners.trees.growing import Limits, between, mix
+from foldwise.learners.trees.growing import Limits
+from foldwise.learners.trees.thresholds import between
 
 
 class Ranked(NamedTuple):

@@ -1,0 +1,1 @@
+"""Steps on minibatches, for dense networks and linear models."""
