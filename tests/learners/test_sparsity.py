@@ -1,4 +1,6 @@
-"""Components, clusters and neighbours of sparse rows are those of the same rows made dense."""
+"""Components, clusters, neighbours and kernel machines of sparse rows are those of the same rows made
+dense.
+"""
 
 import pickle
 
@@ -25,7 +27,7 @@ def with_timestamps(X):
 
 INPUTS = {"tall": scattered(), "wide": scattered(150, 900), "timestamps": with_timestamps(scattered())}
 each_input = pytest.mark.parametrize("X", INPUTS.values(), ids=INPUTS)
-LEARNERS = [fw.PCA(3), fw.KMeans(3, random_state=0), fw.KNeighborsRegressor()]
+LEARNERS = [fw.PCA(3), fw.KMeans(3, random_state=0), fw.KNeighborsRegressor(), fw.SVR()]
 
 
 @each_input
@@ -115,6 +117,7 @@ def test_a_row_of_zeros_is_at_cosine_distance_one_from_all():
         (fw.KMeans(random_state=0), {"n_clusters": [2, 4]}, KFold(3)),
         (fw.KNeighborsRegressor(), {"n_neighbors": [1, 4], "metric": ["l2", "l1", "cosine"]}, KFold(5)),
         (fw.KNeighborsRegressor(), {"n_neighbors": [1, 4]}, LeaveOneOut()),
+        (fw.SVR(tol=1e-10), {"C": [0.3, 3], "kernel": ["rbf", "linear", np.inner]}, KFold(3)),
     ],
 )
 def test_a_search_scores_as_on_dense_rows(learner, grid, cv):
@@ -162,3 +165,36 @@ def test_stored_rows_that_point_out_of_bounds_are_refused(part, value):
     arrays[part][5] = value
     with pytest.raises(ValueError, match=r"indices|indptr|index"):
         decode(stored, arrays.__getitem__)
+
+
+@each_input
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", "sigmoid"])
+@pytest.mark.parametrize("cache_size", [200, 0.001])
+def test_machines_are_the_dense_ones(X, kernel, cache_size, tmp_path):
+    if kernel in ("poly", "sigmoid"):
+        X = X[:, :300]  # These depend on where zero is, so a timestamp would overflow them.
+    X = sparse.vstack([X, (X[::2] + X[1::2]) / 2], format="csr")  # More rows than the smallest cache holds.
+    full = X.toarray()
+    y = np.digitize(full[:, :9].sum(axis=1), [1, 2])
+    learner = fw.SVC(kernel=kernel, gamma=0.05, tol=1e-8, cache_size=cache_size)
+    found, expected = clone(learner).fit(X, y), clone(learner).fit(full, y)
+    assert sparse.issparse(found.support_vectors_)
+    fw.save(found, tmp_path / "model.fw")
+    for model, rows in [(fw.load(tmp_path / "model.fw"), X), (found, full), (found, X[:1]), (expected, X)]:
+        scores = expected.decision_function(full[: rows.shape[0]])
+        assert_allclose(model.decision_function(rows), scores, atol=1e-5)
+
+
+@pytest.mark.parametrize("form", [sparse.csr_array, np.asarray])
+def test_a_machine_scores_a_row_alone_as_among_others(form):
+    X = scattered().toarray()
+    model, rows = fw.SVR().fit(form(X), X[:, 0]), form(X[:40])
+    assert_allclose([model.predict(rows[[at]])[0] for at in range(40)], model.predict(rows), atol=1e-13)
+
+
+@pytest.mark.parametrize("form", [sparse.csr_array, np.asarray])
+def test_a_machine_with_no_support_vector_predicts_its_intercept(form):
+    X = form(scattered().toarray())
+    model = fw.SVR().fit(X, np.full(400, 7.0))
+    assert len(model.support_) == 0
+    assert_allclose(np.append(model.predict(X[:1]), model.predict(X)), 7)

@@ -78,9 +78,8 @@ def solve(gram: Gram, start: Dual, bounds: Bounds, tol: float, most_steps: int) 
         solved = top - bottom <= max(tol, 1e-14 * (abs(top) + abs(bottom)))
         if solved or steps >= most_steps:
             return Dual(b, gradient, level, steps, solved)
-        chosen = _working_set(
-            rising, falling, top, bottom, kept, int(np.clip(max(2 * free, len(b) / 24), _FEWEST, _MOST))
-        )
+        size = int(min(max(2 * free, len(b) / 24, _FEWEST), _MOST))
+        chosen = _working_set(rising, falling, top, bottom, kept, size)
         block, before = gram.block(chosen), b[chosen]
         room = aligned(6 * block.shape[1], block.dtype.type).reshape(6, -1)
         goal = max(0.7 * tol / (top - bottom), 0.05 if len(chosen) < len(b) else 1e-3)

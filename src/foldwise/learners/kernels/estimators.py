@@ -17,7 +17,7 @@ from foldwise.core.rules import Rule
 from foldwise.core.threads import Once, working
 from foldwise.learners.kernels.decisions import Machines, classify
 from foldwise.learners.kernels.family import SupportVectorMachines
-from foldwise.learners.kernels.values import kernel_for
+from foldwise.learners.kernels.forms import kernel_for
 
 _RULES = {
     "C": rules.POSITIVE | rules.one_of(np.inf),
@@ -48,7 +48,12 @@ class _Machine(Learner):
         cells = sign * self.dual_coef_.T.ravel(), columns.T.ravel(), np.arange(count + 1) * len(columns)
         coefficients = sparse.csr_array(cells, (count, len(self.intercept_)))
         coefficients.eliminate_zeros()
-        X, rows = read_only(self.support_vectors_), np.arange(count)
+        X = (
+            self.support_vectors_
+            if sparse.issparse(self.support_vectors_)
+            else read_only(self.support_vectors_)
+        )
+        rows = np.arange(count)
         form = kernel_for(self, self.gamma_, X, rows)
         rows = self.support_ if self.kernel == "precomputed" else rows
         machines = Machines(form, X, rows, coefficients, sign * self.intercept_, self.kernel)
@@ -61,7 +66,7 @@ class _Machine(Learner):
         X = self._rows(X)
         with working():
             return np.asarray(
-                self._machines.get(self._assembled).responses(X, np.arange(len(X)), 1, respond)[0]
+                self._machines.get(self._assembled).responses(X, np.arange(X.shape[0]), 1, respond)[0]
             )
 
     def check_fitted_state(self) -> None:
@@ -80,6 +85,9 @@ class _Machine(Learner):
         )
         if self.kernel == "precomputed":
             require(((self.support_ >= 0) & (self.support_ < width)).all(), "a support vector is no row")
+        elif sparse.issparse(self.support_vectors_):
+            is_named = isinstance(self.kernel, str)
+            require(is_named and self.support_vectors_.shape == (count, width), "the rows have another shape")
         else:
             require_array(self.support_vectors_, np.float64, count, width)
         if self.kernel == "linear":
@@ -174,7 +182,7 @@ class SVC(ClassifierMixin, _Machine):  # type: ignore[misc]
         def respond(scores: Floats) -> Array:
             if response == "predict_proba" and not len(self.probA_):
                 raise NotFittedError("This model was fitted without probability=True. Fit it again.")
-            sigmoids = -np.column_stack([self.probA_, self.probB_])[None]
+            sigmoids = -np.array([self.probA_, self.probB_]).T[None]
             return classify(scores, len(self.classes_), sigmoids, self, response)
 
         return self._respond(X, respond)

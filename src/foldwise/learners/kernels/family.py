@@ -1,6 +1,7 @@
 """The family of support vector machines: one cache of kernel rows serves every C, and each warms the next."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -10,14 +11,16 @@ from scipy import sparse
 from foldwise.compiled.moments import column_moments
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
 from foldwise.core.errors import InputError
-from foldwise.core.family import Blocks, Candidate, Data, Family, Path, Response, widened
+from foldwise.core.family import Blocks, Candidate, Data, OnRows, Path, Response, widened
 from foldwise.core.learner import class_weights, classes_to_learn, training_weights
-from foldwise.core.threads import Once, each
+from foldwise.core.threads import Once, each, slices
 from foldwise.learners.kernels.calibration import fit_sigmoids, held_out_parts
 from foldwise.learners.kernels.decisions import Machines, called, classify
+from foldwise.learners.kernels.forms import kernel_for
 from foldwise.learners.kernels.grams import Cached, Stored
 from foldwise.learners.kernels.machines import follow
-from foldwise.learners.kernels.values import kernel_for, points_of
+from foldwise.learners.kernels.values import points_of
+from foldwise.learners.sparsity import dense, in_faster_form
 from foldwise.solvers.smo import Dual, Gram
 
 
@@ -51,8 +54,8 @@ def gamma_for(setting: Any, data: Data, rows: Rows) -> float:
 
 
 class MachinePath(Path):
-    def __init__(self, data: Data, rows: Rows, candidates: Sequence[Candidate]) -> None:
-        self.data, self.learners = data, [candidate.learner for candidate in candidates]
+    def __init__(self, data: Data, rows: Rows, learners: Sequence[Any]) -> None:
+        self.data, self.learners = data, learners
         self.learner = learner = self.learners[0]
         weights = training_weights(data, rows, getattr(learner, "class_weight", None))
         self.given, self.rows = rows, rows if weights is None else rows[weights[rows] > 0]
@@ -66,8 +69,7 @@ class MachinePath(Path):
             self.solved = [self._regress()]
         else:
             self.present = classes_to_learn(data, self.rows)
-            members = [np.flatnonzero(data.y[self.rows] == label) for label in self.present]
-            self.solved = each(lambda pair: self._separate(*pair), list(combinations(members, 2)))
+            self.solved = self._separate_pairs()
         self._points = None
         self.sigmoids = np.stack([one.sigmoids for one in self.solved], axis=1)
 
@@ -87,9 +89,18 @@ class MachinePath(Path):
         duals = [dual._replace(intercept=dual.intercept + level) for dual in duals]
         return _Solved.of(places, duals, np.zeros((len(duals), 2)))
 
-    def _separate(self, first: Rows, second: Rows) -> _Solved:
-        places = np.sort(np.append(first, second))
-        positive, gram, learners = np.isin(places, first), self._gram(places), self.learners
+    def _separate_pairs(self) -> list[_Solved]:
+        labels, pairs = self.data.y[self.rows], list(combinations(self.present, 2))
+        work = (2 * len(labels) // len(self.present) + 1) ** 2 * (self.data.X.shape[1] + 100)
+
+        def of_part(part: slice) -> list[_Solved]:
+            return [self._separate(labels == first, labels == second) for first, second in pairs[part]]
+
+        return [one for some in each(of_part, slices(len(pairs), 2**25 // work)) for one in some]
+
+    def _separate(self, first: Array, second: Array) -> _Solved:
+        places = np.flatnonzero(first | second)
+        positive, gram, learners = first[places], self._gram(places), self.learners
         p, sigmoids = np.where(positive, 1.0, -1.0), np.zeros((len(learners), 2))
 
         def fitted(weight: Floats, tol: float) -> list[Dual]:
@@ -120,12 +131,12 @@ class MachinePath(Path):
         )
 
     def predict(self, X: Matrix, response: Response) -> Array:
-        return self._predict(X, np.arange(len(X)), response)
+        return self._predict(X, np.arange(X.shape[0]), response)
 
     def predict_rows(self, rows: Rows, response: Response) -> Array:
         return self._predict(self.data.X, rows, response)
 
-    def _predict(self, X: Array, rows: Rows, response: Response) -> Array:
+    def _predict(self, X: Matrix, rows: Rows, response: Response) -> Array:
         def respond(scores: Floats) -> Array:
             if self.data.classes is None:
                 return scores[..., 0]
@@ -140,60 +151,81 @@ class MachinePath(Path):
         solved = all(one.converged[index] for one in self.solved)
         return "" if solved else "did not converge; scale the columns, lower C or raise max_iter"
 
+    def _support(self, index: int) -> tuple[Rows, Floats]:
+        """The support vectors in order of class, and their coefficients as scikit-learn lays them out."""
+        if self.data.classes is None:
+            [one] = self.solved
+            used = one.coefficients[index] != 0
+            return self.rows[one.places[used]], one.coefficients[[index]][:, used]
+        labels = np.searchsorted(self.present, self.data.y[self.rows])
+        dual = np.zeros((len(self.present) - 1, len(labels)))
+        for (first, second), one in zip(combinations(range(len(self.present)), 2), self.solved, strict=True):
+            dual[np.where(labels[one.places] == first, second - 1, first), one.places] = one.coefficients[
+                index
+            ]
+        used = np.flatnonzero(dual.any(axis=0))
+        used = used[np.argsort(labels[used], kind="stable")]
+        return self.rows[used], dual[:, used]
+
+    def _of_classes(self, index: int, support: Rows) -> dict[str, Any]:
+        data, learner = self.data, self.learner
+        assert data.classes is not None
+        sigmoids = self.sigmoids[index, : None if learner.probability is True else 0]
+        return {
+            "classes_": data.classes[self.present],
+            "class_weight_": class_weights(data, self.given, learner.class_weight)[self.present],
+            "n_support_": np.bincount(data.y[support], minlength=data.n_classes)[self.present].astype(
+                np.int32
+            ),
+            "n_iter_": np.array([one.steps[index] for one in self.solved], np.int32),
+            "probA_": -sigmoids[:, 0],
+            "probB_": -sigmoids[:, 1],
+        }
+
     def model(self, index: int) -> Any:
-        data, machines, steps = self.data, self._machines([index]), [one.steps[index] for one in self.solved]
+        data, (support, dual) = self.data, self._support(index)
         # scikit-learn turns a machine for two classes round, to favour the second.
         sign = -1 if data.classes is not None and len(self.present) == 2 else 1
-        attributes: dict[str, Any] = {"intercept_": sign * machines.intercepts}
+        found: dict[str, Any] = {
+            "intercept_": sign * np.array([one.intercepts[index] for one in self.solved])
+        }
         if self.form is not None and self.form.is_linear:
-            attributes["coef_"] = sign * machines.slopes
-            attributes["intercept_"] -= attributes["coef_"] @ self.form.centre
+            found["coef_"] = sign * self._machines([index]).slopes
+            found["intercept_"] -= found["coef_"] @ self.form.centre
         if data.classes is None:
-            support, dual = machines.rows, machines.coefficients.toarray().T
-            attributes |= {"n_support_": np.array([len(support)], np.int32), "n_iter_": steps[0]}
-        else:
-            labels = np.searchsorted(self.present, data.y[machines.rows])
-            order, cells = np.argsort(labels, kind="stable"), machines.coefficients.tocoo()
-            first, second = (side[cells.col] for side in np.triu_indices(len(self.present), 1))
-            dual = np.zeros((len(self.present) - 1, len(labels)))
-            dual[np.where(labels[cells.row] == first, second - 1, first), cells.row] = sign * cells.data
-            support, dual, count = (
-                machines.rows[order],
-                dual[:, order],
-                len(self.solved) * (self.learner.probability is True),
-            )
-            attributes |= {
-                "classes_": data.classes[self.present],
-                "class_weight_": class_weights(data, self.given, self.learner.class_weight)[self.present],
-                "n_support_": np.bincount(labels, minlength=len(self.present)).astype(np.int32),
-                "n_iter_": np.array(steps, np.int32),
-                "probA_": -self.sigmoids[index, :count, 0],
-                "probB_": -self.sigmoids[index, :count, 1],
+            found |= {
+                "n_support_": np.array([len(support)], np.int32),
+                "n_iter_": self.solved[0].steps[index],
             }
+        else:
+            found |= self._of_classes(index, support)
+        vectors = np.empty((0, 0)) if self.learner.kernel == "precomputed" else data.X[support]
         return self.learners[index].fitted(
             data,
             support_=np.searchsorted(self.given, support).astype(np.int32),
-            support_vectors_=np.empty((0, 0))
-            if self.learner.kernel == "precomputed"
-            else data.X[support].astype(np.float64, copy=False),
-            dual_coef_=np.ascontiguousarray(dual),
+            support_vectors_=vectors.astype(np.float64, copy=False),
+            dual_coef_=np.ascontiguousarray(sign * dual),
             gamma_=self.gamma,
             fit_status_=int(bool(self.trouble(index))),
             shape_fit_=(len(self.given), data.X.shape[1]),
             _machines=Once(),
-            **attributes,
+            **found,
         )
 
 
-class SupportVectorMachines(Family[tuple[Data, Blocks]]):
+class SupportVectorMachines(OnRows):
     shares = "the kernel's rows for every C and epsilon; each C starts from the last one's solution"
     path_parameters = frozenset({"C", "epsilon"})
     prepared_parameters = frozenset({"kernel"})
+    takes_sparse = True
+
+    def training_matrix(self, X: Any) -> Matrix:
+        return in_faster_form(self.matrix(X))
 
     def prepare(self, data: Data, blocks: Blocks, candidates: Sequence[Candidate]) -> tuple[Data, Blocks]:
-        return data, blocks
+        kernel = candidates[0].learner.kernel
+        is_the_users = kernel == "precomputed" or callable(kernel)
+        return replace(data, X=dense(data.X)) if is_the_users else data, blocks
 
-    def solve(
-        self, shared: tuple[Data, Blocks], training: Sequence[int], candidates: Sequence[Candidate]
-    ) -> MachinePath:
-        return MachinePath(shared[0], shared[1].join(training), candidates)
+    def path(self, data: Data, rows: Rows, learners: Sequence[Any]) -> MachinePath:
+        return MachinePath(data, rows, learners)

@@ -1,5 +1,7 @@
 """The kernel matrix of some training rows, as the solver asks for it: blocks, and sums of rows."""
 
+from typing import Any
+
 import numpy as np
 
 from foldwise.compiled.jit import kernel
@@ -17,7 +19,8 @@ from foldwise.compiled.vector import (
 )
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import InputError
-from foldwise.learners.kernels.values import Points, fill, fill_square, panels_of
+from foldwise.learners.kernels.points import Points
+from foldwise.learners.kernels.sparse_points import SparsePoints
 
 _FEWEST_SLOTS = 512
 _DEAR_WIDTH = 100
@@ -42,16 +45,16 @@ class Stored:
 class Cached:
     """Computes rows when they are first needed, and keeps those used most lately within `megabytes`."""
 
-    def __init__(self, points: Points, rows: Rows, megabytes: float) -> None:
-        self.points, self.rows, self.panels = points, rows, panels_of(points, rows)
+    def __init__(self, points: Points | SparsePoints, rows: Rows, megabytes: float) -> None:
+        self.points, self.rows = points, rows
+        self.panels: Any = points.panels(rows)
         width = len(self.panels.h)
-        slots = min(len(rows), max(int(megabytes * 2**20 / (width * points.z.itemsize)), _FEWEST_SLOTS))
-        self.kept = aligned(slots * width, points.z.dtype.type).reshape(slots, width)
+        slots = min(len(rows), max(int(megabytes * 2**20 / (width * points.h.itemsize)), _FEWEST_SLOTS))
+        self.kept = aligned(slots * width, points.h.dtype.type).reshape(slots, width)
         self.slot_of, self.row_in = np.full(len(rows) + 1, -1), np.full(slots, len(rows))
         self.last_used, self.clock, self.filled = np.zeros(slots, np.intp), 0, 0
         self.room = self.kept[0, :0]
-        # With many columns, it is cheaper to pick a block out of whole rows than to compute it again and
-        # again.
+        # With many columns, picking a block out of whole rows is cheaper than computing it each time.
         self.picks = slots == len(rows) and (points.z.shape[1] > _DEAR_WIDTH or slots <= _FEWEST_SLOTS)
 
     def _slots(self, rows: Rows) -> Rows:
@@ -70,16 +73,18 @@ class Cached:
                 )
                 self.slot_of[self.row_in[free]] = -1
             self.slot_of[absent], self.row_in[free], self.last_used[free] = free, absent, self.clock
-            fill(self.points, self.rows[absent], self.panels, self.kept, free)
+            self.points.fill(self.rows[absent], self.panels, self.kept, free)
         return self.slot_of[rows]
 
     def block(self, rows: Rows) -> Array:
         if self.picks:
             block = _block_of(self.kept, self._slots(rows), rows)
         else:
-            if len(self.room) < (cells := len(rows) * padded(len(rows), BYTES // self.kept.itemsize)):
+            cells = len(rows) * padded(len(rows), BYTES // self.kept.itemsize)
+            if len(self.room) < cells:
                 self.room = aligned(2 * cells, self.kept.dtype.type)
-            block = fill_square(self.points, self.rows[rows], self.room)
+            block = self.room[:cells].reshape(len(rows), -1)
+            self.points.fill_square(self.rows[rows], block)
         if not np.isfinite(block.diagonal()).all():
             raise InputError("X holds values so large that the kernel overflows. Rescale them.")
         return block

@@ -19,7 +19,8 @@ from foldwise.core.validation import as_target
 from foldwise.learners.densities.em import Standard
 from foldwise.learners.kernels.estimators import SVC
 from foldwise.learners.kernels.features import NystromFeatures
-from foldwise.learners.kernels.values import kernel_values, rbf_kernel
+from foldwise.learners.kernels.forms import rbf_kernel
+from foldwise.learners.kernels.values import kernel_values
 from foldwise.stats.wild import without_wild
 from foldwise.tasks.bags.rows import Bags, as_bags, batches, names_differ, starts_of
 from foldwise.tasks.bags.witnesses import bag_logits, fit_witnesses

@@ -9,7 +9,7 @@ from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.learner import Learner, require
 from foldwise.core.rules import Rule
-from foldwise.learners.linear.classifier import LogisticRegression
+from foldwise.learners.logistic.estimator import LogisticRegression
 from foldwise.tasks.labels.family import Labels, respond_with
 
 
