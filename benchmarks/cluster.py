@@ -124,7 +124,7 @@ def passes():
     """Each family's passes and the bytes that its workers return, on two sizes of table."""
     import pickle
 
-    from foldwise.core.cluster import Cluster
+    from foldwise.selection.running.cluster import Cluster
 
     returned, mapped = [], Cluster.map
     Cluster.map = lambda *given: (returned.append(len(pickle.dumps(one))) or one for one in mapped(*given))

@@ -10,8 +10,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from foldwise.core.arrays import Array
 from foldwise.selection.sample import count_rows, take
-from foldwise.selection.schemes import Scheme
-from foldwise.selection.sweeping import sweep
+from foldwise.selection.searches.sweeping import sweep
+from foldwise.selection.splitting.schemes import Scheme
 
 
 def check_sweep(

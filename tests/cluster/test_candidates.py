@@ -18,7 +18,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import foldwise as fw
-from foldwise.core.cluster import connected
+from foldwise.selection.running.cluster import connected
 
 PIPELINE = Pipeline([("scale", StandardScaler()), ("learn", fw.Ridge())])
 GRID = [
@@ -98,7 +98,7 @@ def test_a_killed_worker_changes_no_result(client, data, tmp_path):
 
 
 def test_an_unreachable_scheduler_is_named(data, monkeypatch):
-    monkeypatch.setattr("foldwise.core.cluster._PATIENCE", 0.5)
+    monkeypatch.setattr("foldwise.selection.running.cluster._PATIENCE", 0.5)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
@@ -111,7 +111,7 @@ def test_a_cluster_with_no_worker_or_a_wrong_one_is_refused(start_cluster, data,
         with pytest.raises(fw.InputError, match=words):
             fw.sweep(fw.Ridge(), {}, *data, executor=client)
 
-    monkeypatch.setattr("foldwise.core.cluster._PATIENCE", 0.5)
+    monkeypatch.setattr("foldwise.selection.running.cluster._PATIENCE", 0.5)
     with start_cluster(0) as cluster, distributed.Client(cluster, set_as_default=False) as client:
         refused("has no workers")
         cluster.scale(1)
@@ -126,7 +126,7 @@ def test_a_cluster_with_no_worker_or_a_wrong_one_is_refused(start_cluster, data,
 
 @pytest.mark.parametrize(("lost", "words"), [("workers", "lost all its workers"), ("scheduler", "was lost")])
 def test_losing_the_cluster_is_an_error_and_never_a_partial_result(start_cluster, monkeypatch, lost, words):
-    monkeypatch.setattr("foldwise.core.cluster._PATIENCE", 0.3)
+    monkeypatch.setattr("foldwise.selection.running.cluster._PATIENCE", 0.3)
     with (
         start_cluster(1) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,

@@ -3,7 +3,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import foldwise as fw
-from foldwise.selection.blueprints import make_blueprints
+from foldwise.selection.planning.blueprints import make_blueprints
 
 
 # The first two are the defaults of scikit-learn 1.9 and 1.10.

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import foldwise as fw
-from foldwise.selection.copies import find_copies
+from foldwise.selection.splitting.copies import find_copies
 
 
 def fold_of(splitter, X, y=None, groups=None):

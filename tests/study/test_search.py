@@ -5,7 +5,7 @@ import pytest
 import foldwise as fw
 from foldwise.core import threads
 from foldwise.learners.logged import LogTarget
-from foldwise.selection.racing import Race
+from foldwise.selection.searches.racing import Race
 from foldwise.tables.features.shapes import Bends, NormalScores, TargetOrder
 from foldwise.testing import check_sweep
 

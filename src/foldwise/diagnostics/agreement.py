@@ -10,7 +10,7 @@ from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import ParameterError
 from foldwise.plotting.figures import Series, cloud, grid, lines
 from foldwise.plotting.images import Plotted
-from foldwise.selection.result import SweepResult
+from foldwise.selection.results.result import SweepResult
 
 _MOST_CLASSES, _MOST_CURVES, _STEPS = 10, 4, 100
 

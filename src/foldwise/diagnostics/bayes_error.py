@@ -12,9 +12,9 @@ from foldwise.core.errors import InputError
 from foldwise.core.validation import as_labels, as_values
 from foldwise.diagnostics.columns import columns_of
 from foldwise.learners.neighbours.estimators import KNeighborsClassifier, KNeighborsRegressor
-from foldwise.selection.copies import find_copies
 from foldwise.selection.sample import Sample
-from foldwise.selection.sweeping import sweep
+from foldwise.selection.searches.sweeping import sweep
+from foldwise.selection.splitting.copies import find_copies
 
 _NEIGHBOURS, _MOST_ROWS = 8, 20_000
 _NEAR = 0.15

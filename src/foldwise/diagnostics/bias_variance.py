@@ -17,11 +17,11 @@ from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import InputError, ParameterError
 from foldwise.plotting.figures import Series, bars, lines
 from foldwise.plotting.images import Plotted
-from foldwise.selection.engine import troubles
-from foldwise.selection.executors import running_on
-from foldwise.selection.folds import Split
-from foldwise.selection.result import value_in_words
+from foldwise.selection.results.result import value_in_words
+from foldwise.selection.running.engine import troubles
+from foldwise.selection.running.executors import running_on
 from foldwise.selection.setting import Options, Setting
+from foldwise.selection.splitting.folds import Split
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from foldwise.core.arrays import Floats, Rows
 from foldwise.core.errors import ParameterError
 from foldwise.plotting.figures import Series, lines
 from foldwise.plotting.images import Plotted
-from foldwise.selection.result import SweepResult, Which
+from foldwise.selection.results.result import SweepResult, Which
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,9 +11,9 @@ from foldwise.core.errors import ParameterError
 from foldwise.diagnostics.traces import traces
 from foldwise.plotting.figures import Series, lines
 from foldwise.plotting.images import Plotted
-from foldwise.selection.executors import running_on
-from foldwise.selection.held_out import best_of
-from foldwise.selection.result import value_in_words
+from foldwise.selection.results.held_out import best_of
+from foldwise.selection.results.result import value_in_words
+from foldwise.selection.running.executors import running_on
 from foldwise.selection.setting import Options, Setting
 from foldwise.stats.intervals import estimate
 

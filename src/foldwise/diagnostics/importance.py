@@ -16,12 +16,12 @@ from foldwise.core.threads import checkpoint
 from foldwise.diagnostics.columns import columns_of
 from foldwise.plotting.figures import bars
 from foldwise.plotting.images import Plotted
-from foldwise.selection.folds import Split
-from foldwise.selection.held_out import HeldOut
-from foldwise.selection.result import SweepResult
+from foldwise.selection.results.held_out import HeldOut
+from foldwise.selection.results.result import SweepResult
+from foldwise.selection.running.tasks import Trial
 from foldwise.selection.sample import take
 from foldwise.selection.setting import Setting
-from foldwise.selection.tasks import Trial
+from foldwise.selection.splitting.folds import Split
 from foldwise.stats.intervals import Difference, Scored, difference
 
 _SHOWN = 15

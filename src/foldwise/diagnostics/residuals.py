@@ -11,11 +11,11 @@ from foldwise.core.errors import ParameterError
 from foldwise.diagnostics.columns import Columns, columns_of
 from foldwise.learners.neighbours.estimators import KNeighborsRegressor
 from foldwise.learners.trees.estimators import DecisionTreeRegressor
-from foldwise.selection.choosing import chosen
-from foldwise.selection.folds import Folds
-from foldwise.selection.result import SweepResult
+from foldwise.selection.results.choosing import chosen
+from foldwise.selection.results.result import SweepResult
+from foldwise.selection.searches.sweeping import cross_validated
 from foldwise.selection.setting import Setting
-from foldwise.selection.sweeping import cross_validated
+from foldwise.selection.splitting.folds import Folds
 from foldwise.stats.intervals import Scored, above_zero
 
 _LEVEL, _MOST_ROWS, _MOST_COLUMNS = 0.01, 5000, 200

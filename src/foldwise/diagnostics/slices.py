@@ -12,7 +12,7 @@ from foldwise.diagnostics.columns import Columns, columns_of
 from foldwise.learners.trees.estimators import DecisionTreeRegressor
 from foldwise.learners.trees.text import conditions_at
 from foldwise.learners.trees.tree import Tree
-from foldwise.selection.result import SweepResult, Which
+from foldwise.selection.results.result import SweepResult, Which
 from foldwise.stats.intervals import Scored, above_zero
 
 _MOST, _FEWEST_ROWS, _MOST_CELLS = 3, 15, 5_000_000

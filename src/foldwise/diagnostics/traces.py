@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats
-from foldwise.selection.folds import Split
-from foldwise.selection.held_out import HeldOut, Piece
+from foldwise.selection.results.held_out import HeldOut, Piece
+from foldwise.selection.running.tasks import Trial
 from foldwise.selection.setting import Setting
-from foldwise.selection.tasks import Trial
+from foldwise.selection.splitting.folds import Split
 
 
 class Trace(NamedTuple):

@@ -3,7 +3,7 @@
 from numbers import Integral, Real
 from typing import Any
 
-from foldwise.selection.simplicity import CAPACITY
+from foldwise.selection.results.simplicity import CAPACITY
 
 _TURNED = ("degree", "max_depth", "min_samples_leaf", "n_neighbors", "alpha", "C", "gamma")
 

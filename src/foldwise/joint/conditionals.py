@@ -18,10 +18,10 @@ from foldwise.learners.boosting.estimators import (
 from foldwise.learners.constant import ConstantClassifier, ConstantRegressor
 from foldwise.learners.linear.estimators import Ridge
 from foldwise.learners.logistic.estimator import LogisticRegression
-from foldwise.selection.blending import greedy_weights
-from foldwise.selection.held_out import best_of
+from foldwise.selection.results.blending import greedy_weights
+from foldwise.selection.results.held_out import best_of
+from foldwise.selection.searches.sweeping import cross_validated
 from foldwise.selection.setting import Setting
-from foldwise.selection.sweeping import cross_validated
 from foldwise.stats.metrics import allowing_unseen, find_metric
 from foldwise.tables.features.encoder import Encoder
 

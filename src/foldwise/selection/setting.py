@@ -10,14 +10,14 @@ from sklearn.base import OutlierMixin
 
 from foldwise.core.errors import ParameterError
 from foldwise.core.fitting import takes
-from foldwise.selection.blueprints import Blueprint, make_blueprints
-from foldwise.selection.engine import Engine, running, troubles
-from foldwise.selection.folds import Split
-from foldwise.selection.plans import Plan
+from foldwise.selection.planning.blueprints import Blueprint, make_blueprints
+from foldwise.selection.planning.plans import Plan
+from foldwise.selection.planning.stages import arrange
+from foldwise.selection.running.engine import Engine, running, troubles
+from foldwise.selection.running.tasks import Job, Report, Trial
 from foldwise.selection.sample import Sample
-from foldwise.selection.schemes import make_scheme
-from foldwise.selection.stages import arrange
-from foldwise.selection.tasks import Job, Report, Trial
+from foldwise.selection.splitting.folds import Split
+from foldwise.selection.splitting.schemes import make_scheme
 from foldwise.selection.truth import Truth
 from foldwise.stats.metric import Metric
 from foldwise.stats.metrics import AUC_OF_DECISIONS, find_metric

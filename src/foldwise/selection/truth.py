@@ -11,9 +11,9 @@ from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import InputError
 from foldwise.core.family import widened
 from foldwise.core.validation import as_label_sets, as_labels, as_sequences, as_values
-from foldwise.selection.blueprints import Blueprint
+from foldwise.selection.planning.blueprints import Blueprint
+from foldwise.selection.running.tasks import Trial
 from foldwise.selection.sample import Sample
-from foldwise.selection.tasks import Trial
 from foldwise.stats.metric import Metric, Task
 
 

@@ -7,7 +7,7 @@ from foldwise.diagnostics.calibration import Calibration, calibration
 from foldwise.diagnostics.columns import Columns
 from foldwise.diagnostics.importance import Importance, importance_of
 from foldwise.diagnostics.residuals import Check, residual_checks
-from foldwise.selection.result import SweepResult
+from foldwise.selection.results.result import SweepResult
 from foldwise.selection.setting import Setting
 
 _MOST_COLUMNS, _MOST_SHUFFLED_CELLS, _MOST_ROWS = 500, 60_000, 100_000

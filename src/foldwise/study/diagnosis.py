@@ -17,13 +17,13 @@ from foldwise.diagnostics.learning import SHARES, LearningCurve, learning_curve_
 from foldwise.diagnostics.residuals import residual_pattern
 from foldwise.diagnostics.slices import Slice, weak_slices
 from foldwise.diagnostics.variations import variations
-from foldwise.selection.blueprints import make_blueprints
-from foldwise.selection.choosing import chosen
-from foldwise.selection.held_out import best_of
-from foldwise.selection.result import SweepResult, in_words
+from foldwise.selection.planning.blueprints import make_blueprints
+from foldwise.selection.results.choosing import chosen
+from foldwise.selection.results.held_out import best_of
+from foldwise.selection.results.result import SweepResult, in_words
 from foldwise.selection.sample import take
+from foldwise.selection.searches.sweeping import cross_validated
 from foldwise.selection.setting import Setting
-from foldwise.selection.sweeping import cross_validated
 from foldwise.stats.intervals import Scored, above_zero, risk_difference
 from foldwise.stats.metrics import find_metric
 from foldwise.study import findings

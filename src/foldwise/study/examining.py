@@ -9,7 +9,7 @@ from foldwise.core.arrays import Rows
 from foldwise.core.threads import checkpoint, until
 from foldwise.diagnostics.columns import Columns
 from foldwise.diagnostics.learning import SHARES
-from foldwise.selection.result import SweepResult
+from foldwise.selection.results.result import SweepResult
 from foldwise.study.checks import Checks, checks_of
 from foldwise.study.diagnosis import Diagnosis, Examination
 from foldwise.study.search import Outcome

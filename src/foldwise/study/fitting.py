@@ -16,8 +16,8 @@ from foldwise.core.errors import InputError
 from foldwise.core.progress import Progress
 from foldwise.core.threads import working
 from foldwise.diagnostics.columns import Columns
-from foldwise.selection.executors import cluster_of
-from foldwise.selection.result import SweepResult
+from foldwise.selection.results.result import SweepResult
+from foldwise.selection.running.executors import cluster_of
 from foldwise.stats.metrics import find_metric
 from foldwise.study.checks import Checks
 from foldwise.study.diagnosis import Diagnosis

@@ -11,7 +11,7 @@ import numpy as np
 
 from foldwise.core.arrays import Floats
 from foldwise.learners.trees.estimators import DecisionTreeRegressor
-from foldwise.selection.sweeping import sweep
+from foldwise.selection.searches.sweeping import sweep
 from foldwise.tables.model import Margin
 
 _COVERAGE = 0.9

@@ -29,7 +29,7 @@ from foldwise.learners.recipe.optimizers import Adam
 from foldwise.learners.recipe.parts import L2, Multilayer
 from foldwise.learners.trees.estimators import DecisionTreeClassifier, DecisionTreeRegressor
 from foldwise.losses.distances import Absolute
-from foldwise.selection.schemes import Scheme
+from foldwise.selection.splitting.schemes import Scheme
 from foldwise.study.effort import Size
 from foldwise.tables.features.bags import EncodedBags, Pooled
 from foldwise.tables.features.encoder import Encoder

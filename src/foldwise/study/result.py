@@ -17,8 +17,8 @@ from foldwise.core.files import replacing
 from foldwise.core.version import __version__
 from foldwise.diagnostics.columns import Columns
 from foldwise.report.page import Page
-from foldwise.selection.held_out import HeldOut
-from foldwise.selection.result import SweepResult, plot_scores
+from foldwise.selection.results.held_out import HeldOut
+from foldwise.selection.results.result import SweepResult, plot_scores
 from foldwise.stats.intervals import Estimate, estimate
 from foldwise.store.archive import save
 from foldwise.study.checks import Checks

@@ -12,15 +12,15 @@ from foldwise.core.fitting import takes
 from foldwise.core.threads import each, thread_count
 from foldwise.diagnostics.columns import Columns
 from foldwise.learners.blend import Blend
-from foldwise.selection.blending import Blender, as_asked
-from foldwise.selection.blueprints import Blueprint
-from foldwise.selection.executors import running_on
-from foldwise.selection.held_out import HeldOut, Piece, best_of
-from foldwise.selection.nesting import Nesting, nest
-from foldwise.selection.racing import Group, Race
-from foldwise.selection.result import SweepResult
-from foldwise.selection.schemes import Scheme
+from foldwise.selection.planning.blueprints import Blueprint
+from foldwise.selection.results.blending import Blender, as_asked
+from foldwise.selection.results.held_out import HeldOut, Piece, best_of
+from foldwise.selection.results.result import SweepResult
+from foldwise.selection.running.executors import running_on
+from foldwise.selection.searches.racing import Group, Race
 from foldwise.selection.setting import Setting
+from foldwise.selection.splitting.nesting import Nesting, nest
+from foldwise.selection.splitting.schemes import Scheme
 from foldwise.stats.intervals import Estimate, Scored, above_zero, estimate
 from foldwise.stats.metric import Metric
 from foldwise.stats.metrics import allowing_unseen, find_metric

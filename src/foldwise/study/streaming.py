@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from foldwise.core.arrays import Array
 from foldwise.learners.linear.estimators import Lasso, Ridge
 from foldwise.learners.logistic.estimator import LogisticRegression
-from foldwise.selection.hash_folds import BUCKETS, HashFolds
-from foldwise.selection.schemes import Scheme
+from foldwise.selection.splitting.hash_folds import BUCKETS, HashFolds
+from foldwise.selection.splitting.schemes import Scheme
 from foldwise.selection.streaming.passes import Passes
 from foldwise.selection.streaming.rows import StreamedRows
 from foldwise.study.choices import choice_of

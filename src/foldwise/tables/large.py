@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Array, Rows
-from foldwise.core.parquet import Parquet, Piece
-from foldwise.selection.hash_folds import HashFolds, repeats_by_chance, sampled
+from foldwise.selection.splitting.hash_folds import HashFolds, repeats_by_chance, sampled
+from foldwise.selection.streaming.parquet import Parquet, Piece
 from foldwise.selection.streaming.sources import Chunk, Source
 from foldwise.tables.files.read import read_table
 from foldwise.tables.schema import Schema

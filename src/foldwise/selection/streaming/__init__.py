@@ -1,1 +1,1 @@
-"""Sweeps over rows that are too many to hold: a sample in memory, and passes over the rest on Dask."""
+"""Rows that are too many to hold: where they come from, and passes over them on Dask."""

@@ -14,7 +14,7 @@ from foldwise.core.arrays import Array, Rows
 from foldwise.core.family import Blocks, Candidate, Data, Family
 from foldwise.core.streams import Stream
 from foldwise.core.validation import as_matrix, as_values
-from foldwise.selection.hash_folds import BUCKETS, HashFolds
+from foldwise.selection.splitting.hash_folds import BUCKETS, HashFolds
 from foldwise.selection.streaming.passes import Passes
 from foldwise.selection.streaming.sources import Chunk
 

@@ -13,7 +13,7 @@ from foldwise.core.arrays import Array, Rows
 from foldwise.core.errors import InputError
 from foldwise.core.threads import slices
 from foldwise.core.validation import as_matrix, column_names
-from foldwise.selection.hash_folds import HEAD_ROWS, HashFolds, repeats_by_chance
+from foldwise.selection.splitting.hash_folds import HEAD_ROWS, HashFolds, repeats_by_chance
 
 
 class Chunk(NamedTuple):
@@ -88,7 +88,7 @@ def _arrays(X: Any, y: Any, groups: Any) -> tuple[Any, ...]:
 
 
 def _cut(starts: Sequence[int], at: int, X: Any, y: Any, groups: Any) -> Iterator[_Raw]:
-    from foldwise.core.parquet import batch_rows
+    from foldwise.selection.streaming.parquet import batch_rows
 
     for part in slices(len(X), batch_rows(X.shape[1])) if len(X) else ():
         targets, keys = (None if one is None else one[part] for one in (y, groups))
@@ -96,7 +96,7 @@ def _cut(starts: Sequence[int], at: int, X: Any, y: Any, groups: Any) -> Iterato
 
 
 def _parquet(path: Any, y: Any, groups: Any) -> tuple[Any, ...]:
-    from foldwise.core.parquet import Parquet
+    from foldwise.selection.streaming.parquet import Parquet
 
     table = Parquet.at(path)
     for given in (y, groups):

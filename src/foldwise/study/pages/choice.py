@@ -10,7 +10,7 @@ from foldwise.core.threads import checkpoint
 from foldwise.diagnostics.bias_variance import bias_variance_of
 from foldwise.diagnostics.capacity import capacity_curve_of
 from foldwise.report.page import Exhibit
-from foldwise.selection.blueprints import make_blueprints
+from foldwise.selection.planning.blueprints import make_blueprints
 from foldwise.selection.setting import Setting
 from foldwise.stats.intervals import figures
 from foldwise.study.choices import choice_of

@@ -16,7 +16,7 @@ from foldwise.joint.anomalies import AnomalyDetector
 from foldwise.learners.components.principal import PCA
 from foldwise.learners.densities.generative import GenerativeClassifier
 from foldwise.learners.maps.tsne import TSNE
-from foldwise.selection.sweeping import sweep
+from foldwise.selection.searches.sweeping import sweep
 from foldwise.study.findings import shown
 from foldwise.study.reported import file_name, stated
 from foldwise.study.unlabelled.described import Unlabelled

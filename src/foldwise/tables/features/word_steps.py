@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from foldwise.core.arrays import Floats, Matrix
 from foldwise.core.learner import require, require_array
 from foldwise.learners.linear.estimators import Ridge
-from foldwise.selection.sweeping import sweep
+from foldwise.selection.searches.sweeping import sweep
 from foldwise.tables.features.encoder import Encoder
 from foldwise.tables.features.terms import BLOCK
 

@@ -134,7 +134,7 @@ def read_columnar(path: Path, name: str, kind: str) -> pl.DataFrame:
 
 def read_folder(path: Path, name: str) -> pl.DataFrame:
     """Of Parquet files."""
-    from foldwise.core.parquet import Parquet
+    from foldwise.selection.streaming.parquet import Parquet
 
     folder = Parquet.at(path)
     if not limits.fits_in_memory(folder.rows, len(folder.columns)):

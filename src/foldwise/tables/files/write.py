@@ -28,7 +28,7 @@ def write_table(frames: pl.DataFrame | Iterator[pl.DataFrame], path: str | os.Pa
         elif isinstance(frames, pl.DataFrame):
             frames.write_parquet(draft)
         else:
-            from foldwise.core.parquet import write_batches
+            from foldwise.selection.streaming.parquet import write_batches
 
             write_batches((frame.to_arrow() for frame in frames), draft)
 

@@ -14,7 +14,7 @@ from sklearn.model_selection import ParameterGrid
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError
 from foldwise.core.progress import Progress
-from foldwise.selection.result import in_words
+from foldwise.selection.results.result import in_words
 from foldwise.stats.intervals import Difference, Estimate, difference, estimate
 from foldwise.tasks.control.returns import RETURN, Returns, scored
 

@@ -11,9 +11,9 @@ from foldwise.core import rules
 from foldwise.core.arrays import Array, Rows
 from foldwise.core.errors import InputError
 from foldwise.core.validation import as_matrix
-from foldwise.selection.copies import find_copies
-from foldwise.selection.folds import Dealt, Split, Splitter, group_codes
 from foldwise.selection.sample import count_rows
+from foldwise.selection.splitting.copies import find_copies
+from foldwise.selection.splitting.folds import Dealt, Split, Splitter, group_codes
 
 HEAD_ROWS, BUCKETS = 10_000, 200
 """Each fold is cut into buckets by the same hash. A bucket's rows count as one draw."""

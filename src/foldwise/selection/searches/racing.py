@@ -11,11 +11,11 @@ import numpy as np
 
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.threads import checkpoint, until
-from foldwise.selection.blending import greedy_weights
-from foldwise.selection.held_out import best_of
-from foldwise.selection.nesting import Nesting, thinned
+from foldwise.selection.results.blending import greedy_weights
+from foldwise.selection.results.held_out import best_of
+from foldwise.selection.running.tasks import Job, Trial
 from foldwise.selection.setting import Setting
-from foldwise.selection.tasks import Job, Trial
+from foldwise.selection.splitting.nesting import Nesting, thinned
 from foldwise.selection.truth import Truth
 from foldwise.stats.intervals import Scored, is_worse
 from foldwise.stats.metric import Metric

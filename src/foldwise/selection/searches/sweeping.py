@@ -10,18 +10,18 @@ from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import InputError
 from foldwise.core.threads import working
-from foldwise.selection.choosing import chosen
-from foldwise.selection.engine import Engine, troubles
-from foldwise.selection.executors import cluster_of, running_on
-from foldwise.selection.held_out import HeldOut, Piece, best_of
-from foldwise.selection.nesting import Nesting, nest
-from foldwise.selection.plans import Plan, Streamed
-from foldwise.selection.result import SweepResult
+from foldwise.selection.planning.plans import Plan, Streamed
+from foldwise.selection.results.choosing import chosen
+from foldwise.selection.results.held_out import HeldOut, Piece, best_of
+from foldwise.selection.results.result import SweepResult
+from foldwise.selection.results.totals import Recording, check_summable, totals_of
+from foldwise.selection.running.engine import Engine, troubles
+from foldwise.selection.running.executors import cluster_of, running_on
+from foldwise.selection.running.tasks import Job, Report, Trial
 from foldwise.selection.sample import is_streamed
+from foldwise.selection.searches.survey import on_the_sample, surveyed
 from foldwise.selection.setting import Setting
-from foldwise.selection.streaming.survey import on_the_sample, surveyed
-from foldwise.selection.streaming.totals import Recording, check_summable, totals_of
-from foldwise.selection.tasks import Job, Report, Trial
+from foldwise.selection.splitting.nesting import Nesting, nest
 from foldwise.selection.truth import Truth
 from foldwise.stats.metric import Metric
 

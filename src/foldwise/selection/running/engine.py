@@ -19,16 +19,16 @@ from foldwise.core.family import Data, Response
 from foldwise.core.fitting import fit_with_unlabelled
 from foldwise.core.learner import warn_of_trouble
 from foldwise.core.progress import Progress
-from foldwise.selection.executors import current_executor
-from foldwise.selection.folds import Split
-from foldwise.selection.plans import Plan
-from foldwise.selection.remote import on_cluster
-from foldwise.selection.rounds import rounds_for
+from foldwise.selection.planning.plans import Plan
+from foldwise.selection.planning.stages import Preparation, Stage
+from foldwise.selection.running.executors import current_executor
+from foldwise.selection.running.remote import on_cluster
+from foldwise.selection.running.streamed import refit_streamed, run_streamed
+from foldwise.selection.running.tasks import Job, Report
 from foldwise.selection.sample import Sample, guarded
-from foldwise.selection.stages import Preparation, Stage
+from foldwise.selection.splitting.folds import Split
+from foldwise.selection.splitting.rounds import rounds_for
 from foldwise.selection.streaming.rows import StreamedRows
-from foldwise.selection.streaming.running import refit_streamed, run_streamed
-from foldwise.selection.tasks import Job, Report
 
 Task = Callable[[], list[Report]]
 _FEW_CELLS = 50_000

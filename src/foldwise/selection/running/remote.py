@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from foldwise.core.family import Blocks
 from foldwise.core.threads import Once
-from foldwise.selection.folds import Split
-from foldwise.selection.rounds import rounds_for
-from foldwise.selection.stages import Preparation, Stage
-from foldwise.selection.tasks import Job, Report
+from foldwise.selection.planning.stages import Preparation, Stage
+from foldwise.selection.running.tasks import Job, Report
+from foldwise.selection.splitting.folds import Split
+from foldwise.selection.splitting.rounds import rounds_for
 
 
 class _Task(NamedTuple):

@@ -9,8 +9,8 @@ from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, TimeSeriesSpl
 
 from foldwise.core.arrays import Rows
 from foldwise.core.errors import InputError, ParameterError
-from foldwise.selection.folds import Folds, Split, Splitter, TimeFolds, group_codes
 from foldwise.selection.sample import Sample
+from foldwise.selection.splitting.folds import Folds, Split, Splitter, TimeFolds, group_codes
 
 
 @dataclass(frozen=True, eq=False)

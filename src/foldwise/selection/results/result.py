@@ -12,11 +12,11 @@ from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import ParameterError
 from foldwise.plotting.figures import intervals
 from foldwise.plotting.images import Plotted
-from foldwise.selection.choosing import chosen
-from foldwise.selection.held_out import HeldOut, best_of
-from foldwise.selection.plans import Plan
+from foldwise.selection.planning.plans import Plan
+from foldwise.selection.results.choosing import chosen
+from foldwise.selection.results.held_out import HeldOut, best_of
+from foldwise.selection.results.simplicity import simplest_first
 from foldwise.selection.setting import Setting
-from foldwise.selection.simplicity import simplest_first
 from foldwise.stats.intervals import Difference, Estimate, Scored, difference, estimate, is_worse
 
 if TYPE_CHECKING:

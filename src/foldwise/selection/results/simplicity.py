@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from foldwise.core.arrays import Rows
-from foldwise.selection.blueprints import Blueprint
+from foldwise.selection.planning.blueprints import Blueprint
 
 CAPACITY = {
     "degree": 1,

@@ -14,8 +14,8 @@ from sklearn.utils import get_tags
 from foldwise.core.errors import ParameterError
 from foldwise.core.family import Candidate, Data, Family
 from foldwise.core.fitting import takes
-from foldwise.selection.blueprints import Blueprint, key_of
-from foldwise.selection.refit import Refit
+from foldwise.selection.planning.blueprints import Blueprint, key_of
+from foldwise.selection.planning.refit import Refit
 from foldwise.selection.sample import Sample, guarded
 
 _REFIT = Refit()

@@ -14,10 +14,10 @@ from foldwise.core.arrays import Array, Rows
 from foldwise.core.errors import InputError
 from foldwise.core.family import Blocks, Path, Response, widened
 from foldwise.core.threads import checkpoint, each
-from foldwise.selection.blueprints import Blueprint
-from foldwise.selection.folds import Split
+from foldwise.selection.planning.blueprints import Blueprint
+from foldwise.selection.planning.stages import Preparation, Stage, is_pairwise
 from foldwise.selection.sample import Sample, guarded, take
-from foldwise.selection.stages import Preparation, Stage, is_pairwise
+from foldwise.selection.splitting.folds import Split
 
 
 @dataclass(frozen=True)

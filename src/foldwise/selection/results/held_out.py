@@ -9,7 +9,7 @@ import numpy as np
 
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import InputError
-from foldwise.selection.schemes import Scheme
+from foldwise.selection.splitting.schemes import Scheme
 from foldwise.selection.truth import Truth
 from foldwise.stats.intervals import Scored, stretches_of
 from foldwise.stats.metric import Metric

@@ -13,15 +13,15 @@ from sklearn import get_config, model_selection
 from foldwise.core import rules
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import ParameterError
-from foldwise.selection.blueprints import make_blueprints
-from foldwise.selection.engine import Engine, running, troubles
-from foldwise.selection.plans import Plan
+from foldwise.selection.planning.blueprints import make_blueprints
+from foldwise.selection.planning.plans import Plan
+from foldwise.selection.planning.stages import arrange
+from foldwise.selection.running.engine import Engine, running, troubles
+from foldwise.selection.running.tasks import Job
 from foldwise.selection.sample import Sample
-from foldwise.selection.schemes import make_scheme
-from foldwise.selection.scorers import SOLE, Scorers, as_score, our_metric
-from foldwise.selection.search_results import ScoreTable
-from foldwise.selection.stages import arrange
-from foldwise.selection.tasks import Job
+from foldwise.selection.searches.score_table import ScoreTable
+from foldwise.selection.searches.scorers import SOLE, Scorers, as_score, our_metric
+from foldwise.selection.splitting.schemes import make_scheme
 from foldwise.selection.truth import Truth
 
 _RULES = {

@@ -16,8 +16,8 @@ from sklearn.utils import get_tags
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import ParameterError
 from foldwise.core.learner import Learner
+from foldwise.selection.running.tasks import Trial
 from foldwise.selection.sample import Sample, take
-from foldwise.selection.tasks import Trial
 from foldwise.selection.truth import Truth
 from foldwise.stats.metric import Metric
 from foldwise.stats.metrics import AUC_OF_DECISIONS, find_metric

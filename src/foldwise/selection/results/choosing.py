@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from foldwise.core.arrays import Floats, Rows
-from foldwise.selection.held_out import HeldOut, best_of
+from foldwise.selection.results.held_out import HeldOut, best_of
 from foldwise.stats.intervals import Scored
 
 Rule = Callable[[Floats], Rows]

@@ -13,14 +13,14 @@ import numpy as np
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import ParameterError
 from foldwise.core.family import Path, widened
-from foldwise.selection.folds import Split
-from foldwise.selection.hash_folds import BUCKETS, HashFolds
-from foldwise.selection.held_out import HeldOut, Piece
-from foldwise.selection.schemes import Scheme
+from foldwise.selection.results.held_out import HeldOut, Piece
+from foldwise.selection.running.tasks import Trial
 from foldwise.selection.setting import Setting
+from foldwise.selection.splitting.folds import Split
+from foldwise.selection.splitting.hash_folds import BUCKETS, HashFolds
+from foldwise.selection.splitting.schemes import Scheme
 from foldwise.selection.streaming.rows import StreamedRows, transformed
 from foldwise.selection.streaming.sources import Chunk
-from foldwise.selection.tasks import Trial
 from foldwise.selection.truth import Truth
 from foldwise.stats.metric import Metric
 from foldwise.stats.ratios import ratio_terms

@@ -11,8 +11,8 @@ from scipy.sparse.csgraph import connected_components
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Rows
 from foldwise.core.errors import InputError
-from foldwise.selection.copies import find_copies
 from foldwise.selection.sample import count_rows
+from foldwise.selection.splitting.copies import find_copies
 
 
 class Split(NamedTuple):

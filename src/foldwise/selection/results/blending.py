@@ -12,8 +12,8 @@ import numpy as np
 
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.threads import each
-from foldwise.selection.choosing import parts_of
-from foldwise.selection.held_out import HeldOut, best_of
+from foldwise.selection.results.choosing import parts_of
+from foldwise.selection.results.held_out import HeldOut, best_of
 from foldwise.selection.truth import Truth
 from foldwise.stats.metric import Metric
 

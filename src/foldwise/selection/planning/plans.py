@@ -6,10 +6,10 @@ from functools import cached_property
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from foldwise.selection.blueprints import Blueprint
-from foldwise.selection.refit import Refit
-from foldwise.selection.schemes import Scheme
-from foldwise.selection.stages import Stage
+from foldwise.selection.planning.blueprints import Blueprint
+from foldwise.selection.planning.refit import Refit
+from foldwise.selection.planning.stages import Stage
+from foldwise.selection.splitting.schemes import Scheme
 
 
 class Entry(NamedTuple):

@@ -11,12 +11,12 @@ from sklearn.base import is_classifier
 from foldwise.core.arrays import Rows
 from foldwise.core.errors import ParameterError
 from foldwise.core.validation import as_labels
-from foldwise.selection.blueprints import Blueprint, make_blueprints
-from foldwise.selection.hash_folds import BUCKETS, HashFolds, sampled
+from foldwise.selection.planning.blueprints import Blueprint, make_blueprints
+from foldwise.selection.planning.stages import arrange
 from foldwise.selection.sample import Sample
-from foldwise.selection.schemes import Scheme
 from foldwise.selection.setting import Setting
-from foldwise.selection.stages import arrange
+from foldwise.selection.splitting.hash_folds import BUCKETS, HashFolds, sampled
+from foldwise.selection.splitting.schemes import Scheme
 from foldwise.selection.streaming.passes import Passes
 from foldwise.selection.streaming.rows import (
     OnBlocks,

@@ -21,7 +21,7 @@ def cluster_of(given: Any) -> Iterator[Any]:
     """A `Cluster` of a client or an address, or of None a local one. One that is open stays so."""
     if not (given is None or isinstance(given, str) or hasattr(given, "scheduler") or hasattr(given, "keep")):
         raise ParameterError(f"executor must be a Dask client or a scheduler's address here. Got {given!r}.")
-    from foldwise.core.cluster import Cluster, connected
+    from foldwise.selection.running.cluster import Cluster, connected
 
     with nullcontext(given) if isinstance(given, Cluster) else connected(given) as cluster:
         yield cluster

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from foldwise.core.family import Blocks
-from foldwise.selection.folds import Split
-from foldwise.selection.stages import Preparation, Stage
+from foldwise.selection.planning.stages import Preparation, Stage
+from foldwise.selection.running.tasks import Job, Report
+from foldwise.selection.splitting.folds import Split
 from foldwise.selection.streaming.rows import StreamedRows
-from foldwise.selection.tasks import Job, Report
 
 
 def _prepared(job: Job, stream: StreamedRows, work: Stage | Preparation) -> Any:

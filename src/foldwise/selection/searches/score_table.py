@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats
-from foldwise.selection.tasks import Report
+from foldwise.selection.running.tasks import Report
 
 
 class ScoreTable:

@@ -1,0 +1,1 @@
+"""From an estimator and a grid to the order of work, before anything is fitted."""

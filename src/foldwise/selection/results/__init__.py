@@ -1,0 +1,1 @@
+"""What follows from held-out predictions: scores, choices, blends and the result of a sweep."""

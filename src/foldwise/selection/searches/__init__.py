@@ -1,0 +1,1 @@
+"""The ways in: `sweep`, `GridSearchCV`, and the race of a portfolio."""
