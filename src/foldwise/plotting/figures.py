@@ -107,21 +107,12 @@ def intervals(
 
     `figures` is (value, low, high) by name, and `labels` are for the `marked` and the rest.
     """
-    ax, places, (values, *ends), handles = (
-        _axes(ax, x_label, ""),
-        -np.arange(len(names)),
-        np.transpose(figures),
-        {},
-    )
-    for label, chosen, colour, fill in zip(
-        labels,
-        (np.array(marked), ~np.array(marked)),
-        (_COLOURS[0], _GREY),
-        (_COLOURS[0], "white"),
-        strict=True,
-    ):
+    ax, places, handles = _axes(ax, x_label, ""), -np.arange(len(names)), {}
+    values, lows, highs = np.transpose(figures)
+    styles = [(np.array(marked), _COLOURS[0], _COLOURS[0]), (~np.array(marked), _GREY, "white")]
+    for label, (chosen, colour, fill) in zip(labels, styles, strict=True):
         if chosen.any():
-            ax.hlines(places[chosen], ends[0][chosen], ends[1][chosen], color=colour)
+            ax.hlines(places[chosen], lows[chosen], highs[chosen], color=colour)
             [handles[label]] = ax.plot(
                 values[chosen], places[chosen], "o", color=colour, markerfacecolor=fill
             )

@@ -20,12 +20,17 @@ _STYLE: Any = {
 def image(plot: Plot, kind: str, size: tuple[float, float] = (5.0, 3.5)) -> bytes:
     """`kind` is svg or png, and the size is in inches. In SVG text stays text, in the reader's own fonts."""
     from matplotlib import rc_context
+    from matplotlib.backend_bases import get_registered_canvas_class
     from matplotlib.figure import Figure
+    from matplotlib.layout_engine import TightLayoutEngine
 
     with rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
-        figure, file = Figure(size, layout="tight"), io.BytesIO()
+        figure, file = Figure(size, dpi=72, layout="none"), io.BytesIO()
+        get_registered_canvas_class(kind)(figure)
         plot(figure.subplots())
+        # A figure that owns its layout engine is drawn twice.
+        TightLayoutEngine().execute(figure)
         metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"] if kind == "svg" else ["Software"])
         figure.savefig(file, format=kind, dpi=150, metadata=metadata)
     return file.getvalue()
