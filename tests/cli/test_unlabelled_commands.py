@@ -106,6 +106,42 @@ def test_impute_keeps_a_frames_types_and_a_files_decimal_comma(animals, tmp_path
     )
 
 
+def test_impute_keeps_a_named_index_and_does_not_learn_from_it(animals):
+    gaps = animals.drop("seen").to_pandas().assign(pen=np.arange(300) % 7)
+    gaps.loc[3, "mass"] = np.nan
+    filled = fw.impute_table(gaps.set_index(["id", "pen"])).frame
+    assert filled.select("id", "pen").rows() == list(zip(gaps["id"], gaps["pen"], strict=True))
+    assert filled[:, 2:].equals(fw.impute_table(gaps.drop(columns=["id", "pen"])).frame)
+    assert fw.impute_table(gaps.set_index("id", drop=False)).frame.columns == list(gaps)
+
+
+def test_output_opens_in_the_spreadsheet_that_saved_the_input(run, animals):
+    saved = {"sep": ";", "decimal": ","}
+    given = animals.select("length", Größe="mass").to_pandas()
+    given.to_csv("german.csv", index=False, encoding="cp1252", **saved)
+    run("fit", "german.csv", "--target", "length", "--effort", "quick")
+    run("predict", "foldwise-out", "german.csv", "--out", "predicted.csv")
+    run("impute", "german.csv", "--out", "filled.csv")
+    run("sample", "german.csv", "--out", "drawn.csv")
+    predicted, filled, drawn = (
+        pd.read_csv(f"{name}.csv", **saved) for name in ("predicted", "filled", "drawn")
+    )
+    np.testing.assert_allclose(predicted["prediction"], fw.load("foldwise-out/model.fw").predict(given))
+    assert filled.equals(given)
+    assert drawn["Größe"].between(given["Größe"].min(), given["Größe"].max()).all()
+    assert Path("filled.csv").read_bytes().startswith("length;Größe\n".encode("utf-8-sig"))
+
+
+def test_sample_spells_true_and_false_as_the_input_does(run, animals):
+    words = {"excel": np.where(animals["legs"] > 3, "TRUE", "FALSE")}
+    words["python"] = np.where(animals["length"] > 20, "True", "False")
+    animals.select("mass").with_columns(**words).write_csv("flags.csv")
+    run("sample", "flags.csv", "--out", "new.csv")
+    new = pl.read_csv("new.csv", infer_schema=False)
+    assert (set(new["excel"]), set(new["python"])) == ({"TRUE", "FALSE"}, {"True", "False"})
+    assert fw.sample_table("flags.csv").frame["excel"].dtype == pl.Boolean
+
+
 def test_sample_draws_new_rows_that_keep_the_tables_relations(run, animals):
     assert run("sample", "animals.csv", "--rows", 2000, "--out", "new.parquet")[0] == 0
     new = pl.read_parquet("new.parquet")

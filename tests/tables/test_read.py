@@ -316,3 +316,28 @@ def test_a_file_with_no_header_and_the_wrong_width_is_refused(save):
     schema = decide_schema(read_table(save(CLEAN)), "y")
     with pytest.raises(InputError, match="2 columns and no header"):
         read_table(save("7,0.75\n8,0.5\n"), like=schema)
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [("Größe", "cp1252"), ("durée", "cp1252"), ("długość", "cp1250"), ("цена", "cp1251"), ("価格", "cp932")],
+)
+def test_one_accented_name_above_many_numbers_settles_the_encoding(tmp_path, word, encoding):
+    (tmp_path / "t.csv").write_bytes((f"length;{word}" + "\n1,5;2,25" * 300).encode(encoding))
+    assert read_table(tmp_path / "t.csv").frame.columns == ["length", word]
+
+
+def test_curly_and_straight_apostrophes_are_one_category():
+    table = read_table(
+        pl.DataFrame({"town": ["O'Fallon", "O\u2019Fallon", "O'Fallon", "Bath"], "y": [1.5, 2.5, 3.0, 4.5]})
+    )
+    assert decide_schema(table, "y").matrix(table)[:, 0].tolist() == [1, 1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [('{"a": 1}\n\n{"a": 2,}\n', "line 3 is not JSON"), ("", "is empty")]
+)
+def test_bad_json_lines_are_refused_with_the_place(tmp_path, text, cause):
+    (tmp_path / "t.jsonl").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_table(tmp_path / "t.jsonl")

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from foldwise.core.errors import InputError
+from foldwise.tables.files.read import read_table
 from foldwise.tables.files.write import write_table
 
 
@@ -23,6 +24,24 @@ def test_numbers_and_other_text_are_written_as_they_are(tmp_path):
     frame = pl.DataFrame({"a": ["-5", "007", 'é, "x"', "-", None], "b": [-1.5, 0.1, 1e39, None, 2.0]})
     rows = [["a", "b"], ["-5", "-1.5"], ["007", "0.1"], ['é, "x"', "1e+39"], ["-", ""], ["", "2.0"]]
     assert written(frame, tmp_path / "out.csv") == rows
+
+
+@pytest.mark.parametrize(
+    ("given", "name", "expected"),
+    [
+        ("a,b\n1.5,2\n", "out.csv", "x,y\n0.25,z\n"),
+        ("a;b\n1,5;2\n", "out.csv", "x;y\n0,25;z\n"),
+        ("a;b\n1;2\n", "out.csv", "x;y\n0,25;z\n"),
+        ("a;b\n1.5;2\n", "out.csv", "x;y\n0.25;z\n"),
+        ("a\tb\n1.5\t2\n", "out.csv", "x,y\n0.25,z\n"),
+        ("a\tb\n1,5\t2\n", "out.tsv", "x\ty\n0,25\tz\n"),
+        ("\ufeffa,b\n1.5,2\n", "out.csv", "x,y\n0.25,z\n"),
+    ],
+)
+def test_the_separator_and_decimal_mark_follow_the_input(tmp_path, given, name, expected):
+    (tmp_path / "in.csv").write_text(given, "utf-8")
+    write_table(pl.DataFrame({"x": [0.25], "y": ["z"]}), tmp_path / name, read_table(tmp_path / "in.csv"))
+    assert (tmp_path / name).read_text("utf-8") == expected
 
 
 def test_a_failed_write_leaves_the_earlier_file_whole(tmp_path, monkeypatch):

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Option
@@ -22,9 +22,6 @@ from foldwise.cli.options import (
     keep_safe,
     roles_of,
 )
-
-if TYPE_CHECKING:
-    from foldwise.study.unlabelled.filling import Made
 
 app = typer.Typer()
 Out = Annotated[
@@ -68,7 +65,8 @@ def impute(
     keep_safe([file], [out])
     with terminal.busy("Filling"):
         made = foldwise.impute_table(file, drop=drop or (), roles=roles_of(role), sheet=sheet, n_jobs=jobs)
-    _write(made, out)
+    made.save(out)
+    terminal.remark(made.notes)
     filled = ", ".join(f"{count:,} in {name}" for name, count in made.cells.items())
     terminal.say(f"Wrote {out}, with {f'cells filled: {filled}' if filled else 'no cell to fill'}")
 
@@ -90,12 +88,6 @@ def sample(
         made = foldwise.sample_table(
             file, rows, drop=drop or (), roles=roles_of(role), sheet=sheet, seed=seed, n_jobs=jobs
         )
-    _write(made, out)
-    terminal.say(f"Wrote {made.frame.height:,} new row{'' if made.frame.height == 1 else 's'} to {out}")
-
-
-def _write(made: "Made", out: Path) -> None:
-    from foldwise.tables.files.write import write_table
-
-    write_table(made.frame, out)
+    made.save(out)
     terminal.remark(made.notes)
+    terminal.say(f"Wrote {made.frame.height:,} new row{'' if made.frame.height == 1 else 's'} to {out}")

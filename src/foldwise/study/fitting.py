@@ -31,9 +31,10 @@ from foldwise.study.result import Study
 from foldwise.study.search import Outcome, Search, share_right
 from foldwise.study.streaming import Streaming, can_stream, on_sample
 from foldwise.study.targets import TOGETHER, Studies
-from foldwise.tables.files.read import Table, read_table
+from foldwise.tables.files.read import read_table
 from foldwise.tables.model import TableModel
 from foldwise.tables.values.limits import TooLargeError
+from foldwise.tables.values.table import Table
 
 if TYPE_CHECKING:
     from foldwise.tables.large import LargeTable

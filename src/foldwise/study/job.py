@@ -20,9 +20,8 @@ from foldwise.tables.deciding.roles import decide_schema
 from foldwise.tables.deciding.structure import Structure, find_structure
 from foldwise.tables.features.bags import structure_of_bags
 from foldwise.tables.features.examples import columns_for, labelled_rows
-from foldwise.tables.files.read import Table
 from foldwise.tables.schema import Schema
-from foldwise.tables.values.table import counted
+from foldwise.tables.values.table import Table, counted
 
 FEWEST_ROWS = 10
 _FOLDS, _HELD_OUT_ROWS, _MOST_UNLABELLED = 5, 50_000, 20_000

@@ -68,13 +68,13 @@ class Column:
             cells = plain_numbers(cells)
         if not (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
             readings = read_numbers(cells)
-            readings.check_mark(self.decimal, table.decimal, self._where(table))
+            readings.check_mark(self.decimal, table.decimal, table.where(self.name))
             cells = readings.values(self.decimal, self.unit)
         values = cells.cast(pl.Float64).to_numpy()
         return np.where(np.isfinite(values), values, np.nan)
 
     def moments(self, table: Table) -> pl.Series:
-        return read_dates(table.column(self.name)).values(self.order, self._where(table))
+        return read_dates(table.column(self.name)).values(self.order, table.where(self.name))
 
     def surprise(self, table: Table) -> str | None:
         """A sentence on the cells that this rule cannot read, if there are any."""
@@ -102,6 +102,3 @@ class Column:
             return None
         examples = listing(odd.unique(maintain_order=True).to_list())
         return f"Column {self.name!r} has {counted(len(odd), 'cell')} {fate}: {examples}."
-
-    def _where(self, table: Table) -> str:
-        return f"Column {self.name!r} of {table.name}"

@@ -64,10 +64,8 @@ def evaluate_labels(
     found = [labelled_rows(model.schema, table) for model in models]
     if not len(rows := reduce(np.intersect1d, [rows for rows, _ in found])):
         return []
-    y, clusters = (
-        np.column_stack([labels[rows] for _, labels in found]),
-        _clusters(models[0], table, rows, []),
-    )
+    y = np.column_stack([labels[rows] for _, labels in found])
+    clusters = _clusters(models[0], table, rows, [])
     predicted = np.column_stack([one.predicted(columns_for(one.schema, table, rows).X) for one in models])
     return [
         _beside_promise(metric, terms, clusters, promised[metric.name], None, [])

@@ -1,6 +1,4 @@
-"""A Parquet file or folder that is too large for memory: a sample of it, and all its rows as they stream
-by.
-"""
+"""Parquet that is too large for memory: a sample of it, and all its rows as they stream by."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -62,10 +60,8 @@ def _chunks(
     schema = hashing.schema
     for start, batch in pieces[at].batches(columns):
         table, numbers = _as_table(batch, name), np.arange(start, start + len(batch))
-        matrix, labels = (
-            np.ascontiguousarray(schema.matrix(table)),
-            schema.labels(table, unknown_is_missing=True),
-        )
+        matrix = np.ascontiguousarray(schema.matrix(table))
+        labels = schema.labels(table, unknown_is_missing=True)
         known = np.flatnonzero(~np.isnan(labels))
         y = labels[known].astype(np.intp if schema.classes else float)
         if len(known):
@@ -107,10 +103,8 @@ class LargeTable:
         return [cells.name for cells in self.sample.frame if numbers_rows(cells)]
 
     def source(self, hashing: Hashing, without: Sequence[str]) -> Source:
-        file, used = (
-            self.file,
-            [at for at, one in enumerate(hashing.schema.features) if one.column not in without],
-        )
+        file = self.file
+        used = [at for at, one in enumerate(hashing.schema.features) if one.column not in without]
         read = partial(_chunks, file.pieces, file.columns, file.name, hashing, used)
         return Source(file.rows, hashing.folds, read, [()] * len(file.pieces))
 

@@ -14,9 +14,9 @@ from foldwise.diagnostics.columns import Columns
 from foldwise.stats.intervals import Estimate
 from foldwise.tables.evaluation import Evaluation, evaluate
 from foldwise.tables.features.examples import columns_for, example_rows
-from foldwise.tables.files.read import Table, read_table
+from foldwise.tables.files.read import read_table
 from foldwise.tables.schema import Schema
-from foldwise.tables.values.table import counted
+from foldwise.tables.values.table import Table, counted
 
 
 @dataclass(frozen=True, eq=False)

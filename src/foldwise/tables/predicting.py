@@ -40,5 +40,5 @@ def predict_file(
         write_table(predicted(tables_in(file)), out)
     else:
         [whole] = predicted([(0, table)])
-        write_table(whole, out)
+        write_table(whole, out, table)
     return count, notes

@@ -88,7 +88,7 @@ class Schema:
         elif len(unknown):
             strange = as_text(cells[unknown]).unique(maintain_order=True).to_list()
             raise InputError(
-                f"Column {self.target!r} of {table.name} has labels that the model does not know, first in "
+                f"{table.where(self.target)} has labels that the model does not know, first in "
                 f"row {unknown[0] + 1}: {listing(strange)}. Its classes are {listing(self.classes, 8)}; "
                 "correct or remove the other rows."
             )

@@ -53,11 +53,9 @@ def answers(study: "Study") -> list[Answer]:
 
 
 def _which(study: "Study") -> Answer:
-    kinds, count, simplest = (
-        list(dict.fromkeys(choice.in_words for choice, _ in study.members)),
-        len(study.members),
-        study.simplest,
-    )
+    kinds = list(dict.fromkeys(choice.in_words for choice, _ in study.members))
+    count = len(study.members)
+    simplest = study.simplest
     details, alone = [], study.best_single.in_words
     if count > 1:
         mixed = f"It averages {listed(kinds, 4)}. The best alone is {alone}."
@@ -75,22 +73,16 @@ def _percent(share: float) -> str:
 
 
 def _how_well(study: "Study") -> Answer:
-    (value, low, high), baseline = (
-        figures(study.estimate),
-        figures(study.baseline)[0],
-    )
-    name, target, metric = (
-        METRICS[study.metric],
-        short(study.model.schema.target),
-        study.sweep.held_out.metric,
-    )
+    value, low, high = figures(study.estimate)
+    baseline = figures(study.baseline)[0]
+    name = METRICS[study.metric]
+    target = short(study.model.schema.target)
+    metric = study.sweep.held_out.metric
     better = f"{'higher' if metric.greater_is_better else 'lower'} is better"
     if study.task == "classification":
-        is_asked, held, weight = (
-            study.metric == "accuracy",
-            study.smooth.held_out,
-            study.sweep.procedure.weight,
-        )
+        is_asked = study.metric == "accuracy"
+        held = study.smooth.held_out
+        weight = study.sweep.procedure.weight
         right = study.estimate if is_asked else share_right(study.procedure, 0, weight)
         guess = _percent(share_right(held, BASELINE, weight).value)
         headline = f"Right about {_percent(right.value)} of the time"

@@ -151,10 +151,8 @@ class ErrorExhibits:
 
     def worst(self) -> Exhibit:
         if self.classes:
-            misses, likeliest = (
-                -self.predicted[np.arange(len(self.rows)), self.actual],
-                self.predicted.argmax(axis=1),
-            )
+            misses = -self.predicted[np.arange(len(self.rows)), self.actual]
+            likeliest = self.predicted.argmax(axis=1)
         else:
             misses = np.abs(self.actual - self.predicted)
         features, table = self.study.features, [("Row", "Actual", "Predicted", "Its cells")]
@@ -183,22 +181,16 @@ class ErrorExhibits:
         if (margin := self.study.model.margin) is None:
             label = 1 if len(self.classes) == 2 else int(np.bincount(self.actual).argmax())
             real, drawn = self.actual == label, random.random(len(self.rows)) < self.predicted[:, label]
-            what, shows = (
-                f"Share of {self.classes[label]}",
-                "A class was drawn for each row, by the model's probabilities.",
-            )
+            what = f"Share of {self.classes[label]}"
+            shows = "A class was drawn for each row, by the model's probabilities."
         else:
             spreads = margin.of(self.study.features.matrix[self.rows], self.predicted) + 1e-300
-            real, drawn = (
-                self.actual,
-                self.predicted + spreads * random.permutation((self.actual - self.predicted) / spreads),
-            )
-            what, shows = (
-                self.target,
-                (
-                    "A value was drawn for each row, as prediction plus noise. Lines are averages, and "
-                    "bands hold eight in ten."
-                ),
+            real = self.actual
+            drawn = self.predicted + spreads * random.permutation((self.actual - self.predicted) / spreads)
+            what = self.target
+            shows = (
+                "A value was drawn for each row, as prediction plus noise. Lines are averages, and "
+                "bands hold eight in ten."
             )
         found = simulation(self.study.features, column, self.rows, real, drawn, what)
         verdict = (

@@ -86,10 +86,8 @@ class LearnedExhibits:
             for at, level in zip(encoder.flagged_, encoder.levels_, strict=True)
         ]
         largest = np.argsort(-np.abs(weights) * encoded.std(axis=0), kind="stable")[:_MOST_BARS]
-        values, first = (
-            {terms[at]: float(weights[at]) for at in largest[np.argsort(-weights[largest])]},
-            largest[0],
-        )
+        values = {terms[at]: float(weights[at]) for at in largest[np.argsort(-weights[largest])]}
+        first = largest[0]
         what = f"the log odds of “{self.classes[label]}”" if self.classes else self.target
         step = "one standard deviation more of " * bool(first < len(encoder.numbers_))
         sentence = (

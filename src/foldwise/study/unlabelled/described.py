@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from foldwise.diagnostics.columns import Columns
 from foldwise.tables.deciding.roles import describe_columns
-from foldwise.tables.files.read import Table, read_table
+from foldwise.tables.files.read import read_table
 from foldwise.tables.schema import Schema
+from foldwise.tables.values.table import Table
 
 
 class Unlabelled(NamedTuple):

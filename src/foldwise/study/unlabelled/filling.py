@@ -1,7 +1,8 @@
 """`impute_table` and `sample_table`: cells and rows that the table might have had."""
 
+import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,10 @@ from foldwise.joint.chain import ChainDensity
 from foldwise.joint.imputation import imputed
 from foldwise.study.unlabelled.described import Unlabelled
 from foldwise.tables.columns import Column
+from foldwise.tables.files.frames import named_index
 from foldwise.tables.files.read import read_table
+from foldwise.tables.files.write import write_table
+from foldwise.tables.schema import Schema
 from foldwise.tables.values.cells import NO_VALUE, as_text, without
 from foldwise.tables.values.dates import DAY
 from foldwise.tables.values.table import Table, counted, listing
@@ -31,6 +35,11 @@ class Made:
     cells: dict[str, int]
     """How many were made in each column."""
     notes: list[str]
+    source: Table
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """As Parquet if the path ends so, and otherwise as CSV in the manner of the source."""
+        write_table(self.frame, path, self.source)
 
 
 def impute_table(
@@ -43,51 +52,39 @@ def impute_table(
 ) -> Made:
     """Fill the missing cells of a table's numbers and categories. Every other cell stays as it was written.
 
-    The columns in `drop` are neither used nor filled. The other options are those of `fit_table`.
+    The columns in `drop` are neither used nor filled, nor is a named pandas index, which comes first in the
+    result. The other options are those of `fit_table`.
     """
     first = Unlabelled.read(source, drop, roles, sheet)
     schema, table = first.schema, read_table(source, sheet=sheet, like=first.schema)
-    columns, rules_of = Unlabelled(table, schema).columns, {one.name: one for one in schema.columns}
-    wanted = [at for at, one in enumerate(schema.features) if rules_of[one.column].role != "date"]
+    columns, rule_of = Unlabelled(table, schema).columns, {one.name: one for one in schema.columns}
     asked, gaps = {first.table.find(name) for name in roles or ()}, np.isnan(columns.matrix).mean(axis=0)
-    sparse = [
-        columns.names[at] for at in wanted if gaps[at] > _MOST_MISSING and columns.names[at] not in asked
-    ]
-    wanted = [at for at in wanted if columns.names[at] not in sparse]
+    fillable = {one.name: at for at, one in enumerate(schema.features) if rule_of[one.column].role != "date"}
+    mostly_empty = [name for name, at in fillable.items() if gaps[at] > _MOST_MISSING and name not in asked]
+    wanted = {name: at for name, at in fillable.items() if name not in mostly_empty}
     with working(n_jobs):
-        filled = imputed(columns.matrix, columns.categorical, wanted)
-    frame, counts = (table.frame if table.given is None else table.given).clone(), {}
-    for at in wanted:
-        rule, values = rules_of[schema.features[at].column], columns.matrix[:, at]
-        cells = frame[table.find(rule.name)]
+        filled = imputed(columns.matrix, columns.categorical, list(wanted.values()))
+    frame, counts = table.frame if table.given is None else table.given, {}
+    for name, at in wanted.items():
+        cells, values = frame[table.find(name)], columns.matrix[:, at]
         # A word among numbers is read as missing, but it says something, so it stays.
-        rows = np.flatnonzero(
-            np.isnan(values)
-            & ~np.isnan(filled[:, at])
-            & without(as_text(table.column(rule.name)), NO_VALUE).is_null().to_numpy()
+        is_blank = without(as_text(table.column(name)), NO_VALUE).is_null().to_numpy()
+        if len(rows := np.flatnonzero(is_blank & np.isnan(values) & ~np.isnan(filled[:, at]))):
+            new = _as_written(rule_of[name], cells, values, filled[rows, at])
+            frame, counts[name] = frame.with_columns(cells.clone().scatter(rows, new)), len(rows)
+    notes = [*first.notes, *_not_filled(table, schema, mostly_empty)]
+    return Made(pl.DataFrame([*named_index(source), *frame]), counts, notes, table)
+
+
+def _not_filled(table: Table, schema: Schema, mostly_empty: list[str]) -> Iterator[str]:
+    others = [name for name, role in schema.roles.items() if role in ("date", "text", "id", "constant")]
+    if left := [name for name in others if table.column(name).has_nulls()]:
+        yield f"Only numbers and categories are filled, so {listing(left, 8)} still have empty cells."
+    if mostly_empty:
+        yield (
+            f"Not filled: {listing(mostly_empty, 8)}. Where over two thirds of a column is empty, a gap "
+            "often means that there is none. To fill one anyway, state its role, as in --role COL=category."
         )
-        if len(rows):
-            frame, counts[rule.name] = (
-                frame.with_columns(
-                    cells.clone().scatter(rows, _as_written(rule, cells, values, filled[rows, at]))
-                ),
-                len(rows),
-            )
-    left = [
-        name
-        for name, one in rules_of.items()
-        if one.role in ("date", "text", "id", "constant") and table.column(name).has_nulls()
-    ]
-    notes = [f"Only numbers and categories are filled, so {listing(left, 8)} still have empty cells."] * bool(
-        left
-    )
-    if sparse:
-        notes.append(
-            f"Not filled: {listing(sparse, 8)}. Where over two thirds of a column is empty, a gap "
-            "often means that there is none. To fill one anyway, state its role, as in --role "
-            "COL=category."
-        )
-    return Made(frame, counts, first.notes + notes)
 
 
 def _as_written(rule: Column, cells: pl.Series, values: Floats, new: Floats) -> pl.Series:
@@ -126,11 +123,9 @@ def sample_table(
     seed: int = 0,
     n_jobs: int | None = None,
 ) -> Made:
-    """Draw new rows like a table's, by default as many, from a `ChainDensity` of its numbers, categories and
-    dates.
+    """Draw new rows like a table's, by default as many, from a `ChainDensity` of its columns.
 
-    This is no way to make data anonymous: a rare value, and the least and greatest, can come out as they went
-    in.
+    This does not make data anonymous: a rare value, and the least and greatest, can come out as they went in.
     """
     (rules.NONE | rules.whole(1)).check("sample", "rows", rows)
     rules.whole(0).check("sample", "seed", seed)
@@ -155,7 +150,7 @@ def sample_table(
         columns.append(_as_typed(rule, table, X[:, at], new).alias(rule.name))
     left = [one.name for one in given.schema.columns if one not in inputs and one.role != "dropped"]
     notes = [f"Ids, free text and constants are left out: {listing(left, 8)}."] * bool(left)
-    return Made(pl.DataFrame(columns), {rule.name: rows for rule in inputs}, given.notes + notes)
+    return Made(pl.DataFrame(columns), {rule.name: rows for rule in inputs}, given.notes + notes, table)
 
 
 def _values(rule: Column, table: Table) -> Floats:
@@ -174,10 +169,8 @@ def _spread_like(drawn: Floats, values: Floats) -> Floats:
     nearest = ordered[(shares * len(ordered)).astype(np.intp)]
     if len(np.unique(ordered)) < len(ordered) / 2:
         return nearest
-    between, span = (
-        np.interp(shares * len(ordered) - 0.5, np.arange(len(ordered)), ordered),
-        np.ptp(np.quantile(ordered, [0.1, 0.9])),
-    )
+    between = np.interp(shares * len(ordered) - 0.5, np.arange(len(ordered)), ordered)
+    span = np.ptp(np.quantile(ordered, [0.1, 0.9]))
     return np.where(np.abs(between - nearest) < span / 20, between, nearest)
 
 

@@ -1,16 +1,9 @@
 """Measures of how much alike the targets of related rows are."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Floats, Rows
-from foldwise.tables.values.table import Table
-
-
-def take(table: Table, rows: Rows) -> Table:
-    return replace(table, frame=table.frame[rows])
 
 
 def sample(rows: Rows, most: int) -> Rows:

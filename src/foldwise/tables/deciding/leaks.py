@@ -7,7 +7,7 @@ import numpy as np
 
 from foldwise.core.arrays import Floats
 from foldwise.tables.columns import Feature
-from foldwise.tables.deciding.dependence import codes_of, group_means, sample, scores_of, take
+from foldwise.tables.deciding.dependence import codes_of, group_means, sample, scores_of
 from foldwise.tables.deciding.sums import find_sum
 from foldwise.tables.schema import Schema
 from foldwise.tables.values.table import Table
@@ -29,7 +29,7 @@ def find_leaks(table: Table, schema: Schema) -> list[Leak]:
     most = int(np.clip(_MOST_CELLS // max(len(schema.features), 1), 2_000, _MOST_ROWS))
     # Shuffled, so that rows which tie in a column are not neighbours for some other reason.
     rows = np.random.default_rng(0).permutation(sample(np.flatnonzero(~np.isnan(labels)), most))
-    X, y = schema.matrix(take(table, rows)), labels[rows]
+    X, y = schema.matrix(table.on(rows)), labels[rows]
     if len(rows) < _FEWEST_ROWS or y.min() == y.max():
         return []
     scores = scores_of(y, schema.classes is not None)

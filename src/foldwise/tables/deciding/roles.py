@@ -127,7 +127,7 @@ class _Decider:
         values = rule.numbers(self.table)
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
         if stated and np.isnan(low):
-            raise InputError(f"Column {rule.name!r} of {self.table.name} holds no numbers.")
+            raise InputError(f"{self.table.where(rule.name)} holds no numbers.")
         cells = self.table.frame[rule.name]
         if not stated and not low < high:
             # A tick or a blank is two values.
@@ -190,9 +190,9 @@ class _Decider:
                 f"In column {cells.name!r}, {ambiguous[0]!r} could be day first or month first, and is read "
                 f"{first} first. If that is wrong, give the column the role date:{other}."
             )
-        moments = readings.values(order, f"Column {cells.name!r} of {self.table.name}").drop_nulls()
+        moments = readings.values(order, self.table.where(cells.name)).drop_nulls()
         if moments.is_empty():
-            raise InputError(f"Column {cells.name!r} of {self.table.name} holds no dates like 2024-01-31.")
+            raise InputError(f"{self.table.where(cells.name)} holds no dates like 2024-01-31.")
         parts = tuple(name for name, part in PARTS.items() if (seen := part(moments)).min() != seen.max())
         if not parts:
             return Column(cells.name, "constant")

@@ -27,10 +27,8 @@ def find_structure(
     table: Table, schema: Schema, *, group: str | None = None, time: str | None = None
 ) -> Structure:
     """What the user states comes first, then time, then entities. 'none' rules a kind out."""
-    group_column, time_column = (
-        _stated(table, schema, group, "--group"),
-        _stated(table, schema, time, "--time"),
-    )
+    group_column = _stated(table, schema, group, "--group")
+    time_column = _stated(table, schema, time, "--time")
     if group_column and time_column:
         raise InputError("Folds follow either groups or time. Give only one of --group and --time.")
     if time_column:
@@ -70,9 +68,7 @@ def _grouped(table: Table, column: str, reason: str) -> Structure:
     codes = entity_codes(table.frame[column])
     unknown, groups = codes < 0, int(codes.max()) + 1
     if groups < 2:
-        raise InputError(
-            f"Column {column!r} of {table.name} has {counted(groups, 'value')}; groups need two."
-        )
+        raise InputError(f"{table.where(column)} has {counted(groups, 'value')}; groups need two.")
     message = f"Rows with the same {column!r} ({groups:,} values) share a fold, {reason}."
     if unknown.any():
         message += f" Each row with no value ({unknown.sum():,}) is a group of its own."

@@ -52,7 +52,7 @@ def stated_times(table: Table, schema: Schema, name: str) -> Floats:
     known = times[~np.isnan(times)]
     if len(known) < len(times) / 2 or known.min() == known.max():
         raise InputError(
-            f"Column {name!r} of {table.name} cannot put the rows in time order. Name a column of dates or "
+            f"{table.where(name)} cannot put the rows in time order. Name a column of dates or "
             "numbers that vary."
         )
     return times
@@ -74,7 +74,7 @@ def find_timeline(table: Table, schema: Schema, labels: Floats) -> Timeline | No
 def _seconds(table: Table, rule: Column) -> Floats:
     dates = read_dates(table.frame[rule.name])
     order = rule.order or dates.shown_order() or (dates.likely_order() if len(dates.ambiguous()) else "")
-    return (dates.values(order, f"Column {rule.name!r} of {table.name}").dt.epoch("us") / 1e6).to_numpy()
+    return (dates.values(order, table.where(rule.name)).dt.epoch("us") / 1e6).to_numpy()
 
 
 def _candidates(table: Table, schema: Schema) -> Iterator[tuple[str, Floats, bool]]:
@@ -157,10 +157,10 @@ def _dependence(times: Floats, labels: Floats, are_classes: bool, order: float, 
         share, z = explained(scores, codes_of(np.floor(periods * min(20, len(rows) // 5, count) / count)))
         if share > 0.02 and z > 3.5:
             return f"the target drifts with time ({share:.0%} of its variance)"
-    elif count >= 30 and (alike := autocorrelation(detrended(means, distinct, 6))) > max(
-        0.2, 4 / np.sqrt(count)
-    ):
-        return f"the target is alike at neighbouring times, beyond its trend (correlation {alike:.2f})"
+    elif count >= 30:
+        alike = autocorrelation(detrended(means, distinct, 6))
+        if alike > max(0.2, 4 / np.sqrt(count)):
+            return f"the target is alike at neighbouring times, beyond its trend (correlation {alike:.2f})"
     if is_date and len(rows) >= 2 * count:
         share, z = explained(detrended(scores, times, 3), periods)
         if share > 0.1 and z > 4 and (order >= 0.95 or ticks):

@@ -11,7 +11,6 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from foldwise.core.arrays import Floats, Rows
 from foldwise.core.errors import InputError
 from foldwise.tables.columns import Feature
-from foldwise.tables.deciding.dependence import take
 from foldwise.tables.deciding.entities import entity_codes
 from foldwise.tables.deciding.structure import Structure, find_structure
 from foldwise.tables.features.encoder import Encoder
@@ -52,10 +51,8 @@ def structure_of_bags(table: Table, schema: Schema, *, group: str | None, time: 
     codes = bag_codes(table, str(schema.bag))
     labelled_first = np.argsort(np.isnan(schema.labels(table)), kind="stable")
     rows = np.sort(labelled_first[np.unique(codes[labelled_first], return_index=True)[1]])
-    found, stands_for = (
-        find_structure(take(table, rows), schema, group=group, time=time),
-        np.argsort(codes[rows])[codes],
-    )
+    found = find_structure(table.on(rows), schema, group=group, time=time)
+    stands_for = np.argsort(codes[rows])[codes]
     if found.kind == "grouped":
         groups = entity_codes(table.column(str(found.column)))
         if len(strays := np.flatnonzero((groups != groups[rows[stands_for]]) & (groups >= 0))):

@@ -18,13 +18,17 @@ _MOST_ROWS = 100_000
 
 
 def _reach(values: Floats) -> tuple[float, Floats]:
-    """How far from the rest a value must lie to be wild, as 1e39 among ages is, and the values that are
-    not.
-    """
+    """How far from the rest a value must lie to be wild, as 1e39 among ages is; and the tame values."""
     ordered = np.sort(values[:: len(values) // 2000 + 1])
     trimmed = min(len(ordered) // 100 + 1, len(ordered) // 4)
     reach = _WILD * float(ordered[-1 - trimmed] - ordered[trimmed]) or np.inf
     return reach, values[np.abs(values - ordered[len(ordered) // 2]) <= reach]
+
+
+def require_columns(columns: Any, count: int, width: int) -> None:
+    """For `check_fitted_state`: `count` places among `width` columns."""
+    require_array(columns, np.intp, count)
+    require(((columns >= 0) & (columns < width)).all(), "a step names no column")
 
 
 class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -48,10 +52,8 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             if len(values):
                 self.reach_[position], kept = _reach(values)
                 offsets = kept - kept[0]
-                self.mean_[position], self.scale_[position] = (
-                    kept[0] + offsets.mean(),
-                    (offsets.std() or np.inf) if self.scaled else 1.0,
-                )
+                self.mean_[position] = kept[0] + offsets.mean()
+                self.scale_[position] = (offsets.std() or np.inf) if self.scaled else 1.0
         flags = [(column, np.nan) for column in np.flatnonzero(missing.any(axis=0)).tolist()]
         most = int(np.clip(_MOST_INDICATORS // max(len(self.categorical), 1), 2, _MOST_LEVELS))
         for column in self.categorical:
@@ -82,7 +84,6 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             (self.numbers_, self.mean_, self.scale_, self.reach_),
             (self.flagged_, self.levels_),
         ):
-            require_array(columns, np.intp, len(columns))
-            require(((columns >= 0) & (columns < self.n_features_in_)).all(), "the encoder names no column")
+            require_columns(columns, len(columns), self.n_features_in_)
             for array in values:
                 require_array(array, np.float64, len(columns))

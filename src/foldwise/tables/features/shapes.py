@@ -8,15 +8,14 @@ from scipy.special import ndtri
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from foldwise.core.arrays import Floats, Rows
-from foldwise.core.learner import require, require_array
+from foldwise.core.learner import require_array
+from foldwise.tables.features.encoder import require_columns
 
 _MOST_ROWS = 20_000
 
 
 class _Reshaping(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Column `columns_[i]` becomes a broken line through `knots_[i]` and `heights_[i]`, flat past its
-    ends.
-    """
+    """Column `columns_[i]` becomes a broken line through `knots_[i]` and `heights_[i]`, flat beyond."""
 
     def __init__(self, categorical: Sequence[int] = ()) -> None:
         self.categorical = categorical
@@ -39,10 +38,7 @@ class _Reshaping(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return np.interp(values, knots, heights)
 
     def check_fitted_state(self) -> None:
-        require_array(self.columns_, np.intp, len(self.knots_))
-        require(
-            ((self.columns_ >= 0) & (self.columns_ < self.n_features_in_)).all(), "a step names no column"
-        )
+        require_columns(self.columns_, len(self.knots_), self.n_features_in_)
         for knots, heights in zip(self.knots_, self.heights_, strict=True):
             require_array(heights, np.float64, max(len(knots), 1))
 
@@ -55,14 +51,8 @@ class NormalScores(_Reshaping):
         for column in self._numbers(X).tolist():
             ordered = np.sort(X[:: len(X) // _MOST_ROWS + 1, column])
             ordered = ordered[: np.searchsorted(ordered, np.nan)]
-            if (
-                len(
-                    knots := np.unique(
-                        ordered[(shares * len(ordered)).astype(np.intp)] if len(ordered) else []
-                    )
-                )
-                > 2
-            ):
+            knots = np.unique(ordered[(shares * len(ordered)).astype(np.intp)] if len(ordered) else [])
+            if len(knots) > 2:
                 ranks = np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, "right")
                 lines[column] = knots, ndtri(ranks / (2 * len(ordered)))
         return self._keep(X, lines)
@@ -99,11 +89,9 @@ class Bends(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         ordered = np.sort(X[:: len(X) // _MOST_ROWS + 1], axis=0)
         knots = ordered[(np.array([0.1, 0.3, 0.5, 0.7, 0.9]) * len(ordered)).astype(np.intp)]
         useful = (knots > np.vstack([ordered[0], knots[:-1]])) & (knots < ordered[-1])
-        self.n_features_in_, self.columns_, self.knots_ = (
-            X.shape[1],
-            np.nonzero(useful)[1].copy(),
-            knots[useful],
-        )
+        self.n_features_in_ = X.shape[1]
+        self.columns_ = np.nonzero(useful)[1].copy()
+        self.knots_ = knots[useful]
         return self
 
     def transform(self, X: Floats) -> Floats:
@@ -113,7 +101,4 @@ class Bends(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         )
 
     def check_fitted_state(self) -> None:
-        require_array(self.columns_, np.intp, len(self.knots_))
-        require(
-            ((self.columns_ >= 0) & (self.columns_ < self.n_features_in_)).all(), "a step names no column"
-        )
+        require_columns(self.columns_, len(self.knots_), self.n_features_in_)

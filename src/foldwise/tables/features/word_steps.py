@@ -74,8 +74,7 @@ class Words(_Weighing):
 
 
 class WordScores(_Weighing):
-    """The table's matrix, and after it what a ridge model makes of the text: one score, or one for each
-    class.
+    """The table's matrix, then what a ridge model makes of the text: one score, or one for each class.
 
     A training row gets its score from a model that did not see it, so that later steps trust the score no
     more than they should.

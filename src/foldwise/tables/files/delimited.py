@@ -14,7 +14,7 @@ from foldwise.tables.files import tidy
 from foldwise.tables.files.layout import HEAD_ROWS, Layout, Row, find_layout
 from foldwise.tables.schema import Schema
 from foldwise.tables.values import limits
-from foldwise.tables.values.table import counted, name_key
+from foldwise.tables.values.table import Table, counted, name_key
 
 _NO_SEPARATOR = "\x1f"
 _QUOTED = re.compile(r'(?<![^,;|\s])"(?:[^"]|"")*+"(?![^,;|\s])')
@@ -59,10 +59,8 @@ class Dialect:
             raise InputError(f"Line {line + 1} of {name} has {fault}. Correct that line.") from error
 
 
-def read_delimited(
-    data: bytes, name: str, like: Schema | None, notes: list[str]
-) -> tuple[pl.DataFrame, Layout, str]:
-    """The rows below the header, the layout, and the decimal mark."""
+def read_delimited(data: bytes, name: str, like: Schema | None, notes: list[str]) -> tuple[Table, Layout]:
+    """The rows below the header, as yet untidied."""
     head = _head(data, name)
     dialect = _sniff(head, like)
     numbered = list(islice(dialect.rows(head, name, strict=False), HEAD_ROWS))
@@ -81,7 +79,7 @@ def read_delimited(
         frame = _read_irregular(data, dialect, layout, skipped, name, notes)
     if dialect.separator == ",":
         tidy.refuse_split_numbers(frame, layout, name)
-    return frame, layout, decimal
+    return Table(frame, name, decimal=decimal, separator=dialect.separator), layout
 
 
 def _head(data: bytes, name: str) -> bytes:

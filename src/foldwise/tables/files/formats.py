@@ -1,6 +1,7 @@
 """Reading the formats that are not delimited text: workbooks, ARFF, JSON, Parquet and Arrow."""
 
 import io
+import json
 import re
 import zipfile
 from pathlib import Path
@@ -107,15 +108,29 @@ def is_json(path: Path, data: bytes) -> bool:
 
 def read_json(data: bytes, name: str) -> pl.DataFrame:
     """One object a line, or a list of objects."""
+    if not data.strip():
+        raise InputError(f"{name} is empty.")
     read = pl.read_json if re.match(rb"\s*\[", data) else pl.read_ndjson
     if b"NaN" in data or b"Infinity" in data:  # not JSON, but Python writes them
         data = re.sub(rb'("(?:[^"\\]|\\.)*+")|-?Infinity|NaN', lambda found: found[1] or b"null", data)
     try:
         return read(io.BytesIO(data), infer_schema_length=None)
     except pl.exceptions.PolarsError as error:
+        fault = _first_bad_line(data) if read is pl.read_ndjson else None
         raise InputError(
-            f"Cannot read {name} as JSON lines: {_first_line(error)}. Write one whole object on each line."
+            f"Cannot read {name} as JSON lines: {fault or _first_line(error)}. "
+            "Write one whole object on each line."
         ) from error
+
+
+def _first_bad_line(data: bytes) -> str | None:
+    """polars names the character, but not the line."""
+    for number, line in enumerate(data.split(b"\n"), 1):
+        try:
+            json.loads(line.strip() or b"{}")
+        except (ValueError, RecursionError):
+            return f"line {number} is not JSON"
+    return None
 
 
 def read_columnar(path: Path, name: str, kind: str) -> pl.DataFrame:

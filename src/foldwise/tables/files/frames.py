@@ -18,6 +18,19 @@ def from_frame(source: Any, name: str, notes: list[str]) -> pl.DataFrame:
     return pl.DataFrame(dict(zip(names, columns, strict=True)))
 
 
+def named_index(source: Any) -> list[pl.Series]:
+    """The levels of a pandas frame's index that have a name, and not that of a column."""
+    from narwhals.dependencies import is_pandas_dataframe
+
+    if not is_pandas_dataframe(source):
+        return []
+    return [
+        _from_pandas(source.index.get_level_values(at).to_series()).alias(str(name))
+        for at, name in enumerate(source.index.names)
+        if name is not None and name not in source.columns
+    ]
+
+
 def _columns(source: Any, name: str) -> tuple[list[pl.Series], list[str]]:
     from narwhals.dependencies import is_pandas_dataframe
 

@@ -23,16 +23,17 @@ _ENCODINGS = (
 """What spreadsheets and databases export. With rarer ones allowed, a few accents are often misread."""
 
 
-def read_text(path: Path, name: str, notes: list[str]) -> bytes:
-    data = _unpacked(path, name)
+def read_text(path: Path, name: str, notes: list[str]) -> tuple[bytes, str]:
+    """The text, and the encoding that it was in."""
+    data, encoding = _unpacked(path, name), "utf-8"
     if not data.isascii() or b"\0" in data[:_BLOCK]:
-        data = _decoded(data, name, notes)
+        data, encoding = _decoded(data, name, notes)
     if re.search(rb"\r[^\n]", data[:_BLOCK]):
         data = re.sub(rb"\r+\n|\r", b"\n", data)
     # A table copied from a web page or a README keeps its fence.
     if data.startswith(b"```"):
         data = b"\n" + data.partition(b"\n")[2].rstrip().removesuffix(b"```")
-    return data
+    return data, encoding
 
 
 def _unpacked(path: Path, name: str) -> bytes:
@@ -73,13 +74,16 @@ def _only_member(path: Path) -> IO[bytes]:
         return archive.open(members[0])
 
 
-def _decoded(data: bytes, name: str, notes: list[str]) -> bytes:
+def _decoded(data: bytes, name: str, notes: list[str]) -> tuple[bytes, str]:
     import chardet
 
-    # The evidence is in the first lines that are not ASCII, wherever they are.
+    # The evidence is in the first cells that are not ASCII, wherever they are. Numbers would drown it.
     block = next((at for at in range(0, len(data), _BLOCK) if not data[at : at + _BLOCK].isascii()), 0)
-    start = data.rfind(b"\n", 0, block) + 1 if b"\0" not in data[:_BLOCK] else 0
-    encoding = chardet.detect(data[start : block + 2 * _BLOCK], include_encodings=_ENCODINGS)["encoding"]
+    evidence = data[:_BLOCK]
+    if b"\0" not in evidence:
+        cells = re.split(rb'[,;\t\r\n"]', data[data.rfind(b"\n", 0, block) + 1 : block + 2 * _BLOCK])
+        evidence = b" ".join(cell for cell in dict.fromkeys(cells) if not cell.isascii()) + b"\n"
+    encoding = chardet.detect(evidence, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise InputError(f"{name} is not a table that foldwise reads. Save it as CSV, Excel or Parquet.")
     try:
@@ -91,4 +95,4 @@ def _decoded(data: bytes, name: str, notes: list[str]) -> bytes:
         ) from error
     if not encoding.lower().startswith(("utf", "ascii")):
         notes.append(f"The text is taken to be in {encoding}. If accents look wrong, save the file as UTF-8.")
-    return data if encoding == "utf-8" else text.encode()
+    return data if encoding == "utf-8" else text.encode(), encoding

@@ -12,6 +12,8 @@ MISSING = frozenset({"", "na", "n/a", "n.a.", "nan", "<na>", "nat", "null", "\\n
 """Missing in any column, in lower case."""
 NO_VALUE = MISSING | {"none", "nil", "missing", "unknown", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", ".."}
 """Missing among numbers or dates. Among words, 'None' and 'unknown' are categories like any other."""
+TYPOGRAPHY = {"\u2212": "-", "\u2013": "-", "\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"'}
+"""The minus, dash and curly quotes that word processors put in place of the plain ones."""
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -31,7 +33,8 @@ def without(text: pl.Series, words: frozenset[str]) -> pl.Series:
 
 def loose_keys(text: pl.Series) -> pl.Series:
     """One key for the spellings that programs and typists swap: 'Yes' and 'YES.', '07' and '7.0'."""
-    key = text.str.normalize("NFKC").str.to_lowercase().str.replace(r"([^.])\.$", "$1")
+    key = text.str.normalize("NFKC").str.replace_many(TYPOGRAPHY).str.to_lowercase()
+    key = key.str.replace(r"([^.])\.$", "$1")
     key = key.replace({"true": "1", "false": "0"}).str.replace(r"^(-?\d+),(\d+)$", "$1.$2")
     return key.str.replace(r"^(-?)0*(\d+)(?:\.0*|(\.\d*[1-9])0*)?$", "${1}${2}${3}")
 

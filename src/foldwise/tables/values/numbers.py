@@ -6,7 +6,7 @@ from typing import TypeVar
 import polars as pl
 
 from foldwise.core.errors import InputError
-from foldwise.tables.values.cells import NO_VALUE, as_text, without
+from foldwise.tables.values.cells import NO_VALUE, TYPOGRAPHY, as_text, without
 
 _Text = TypeVar("_Text", pl.Series, pl.Expr)
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
@@ -19,7 +19,6 @@ _WITH_POINT = rf"^(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[, '][0-9]{{2,3}})*[, '][0-9]{{3
 _WITH_COMMA = rf"^(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[. '][0-9]{{3}})+)(?:,[0-9]+)?{_EXPONENT}$"
 EITHER_MARK = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 """A plain number whose one mark could separate either thousands or decimals."""
-_TYPOGRAPHY = {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
 
 
 @dataclass(frozen=True)
@@ -100,7 +99,7 @@ def read_numbers(column: pl.Series) -> NumberReadings:
 
 
 def _parse(text: pl.Series) -> pl.DataFrame:
-    plain = text.str.normalize("NFKC").str.replace_many(_TYPOGRAPHY)
+    plain = text.str.normalize("NFKC").str.replace_many(TYPOGRAPHY)
     digits = pl.col("digits")
     signs = pl.concat_str("before", "sign", "after")
     factor = signs.replace_strict({"": 1.0, "+": 1.0, "-": -1.0, "()": -1.0}, default=None)

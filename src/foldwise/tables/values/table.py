@@ -4,11 +4,12 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
 
+from foldwise.core.arrays import Rows
 from foldwise.core.errors import InputError
 
 ROW_NAME = "row_name"
@@ -25,7 +26,10 @@ class Table:
     decimal: str = ""
     """The decimal mark that the file's numbers show, if they do."""
     given: pl.DataFrame | None = None
-    """The same cells in the source's own types, such as decimals and times with a zone."""
+    """The same cells in the source's own types, such as decimals, times with a zone, or TRUE as text."""
+    separator: str = ""
+    """Of a delimited file."""
+    encoding: str = "utf-8"
 
     def __repr__(self) -> str:
         return f"Table({self.name!r}, {self.frame.height:,} rows x {self.frame.width:,} columns)"
@@ -59,6 +63,13 @@ class Table:
     def column(self, name: str) -> pl.Series:
         """One column. In a table read with `like=`, the cells of a text file are as the user wrote them."""
         return self.frame.get_column(self.find(name))
+
+    def where(self, name: str) -> str:
+        """A column, as a message starts."""
+        return f"Column {name!r} of {self.name}"
+
+    def on(self, rows: Rows) -> "Table":
+        return replace(self, frame=self.frame[rows], given=None)
 
 
 def name_key(name: str) -> str:
