@@ -4,6 +4,7 @@ Arguments select the cases whose names hold one of them. `--ours` skips the peer
 case's peak memory in a process of its own.
 """
 
+import os
 import resource
 import statistics
 import subprocess
@@ -35,6 +36,22 @@ def measure(function):
         if times[-1] > 5:
             return times[-1], answer
     return statistics.median(times[1:]), answer
+
+
+class Run(NamedTuple):
+    seconds: float
+    out: str
+    errors: str
+
+
+def run_process(command, folder, **variables):
+    """Python may keep its bytecode, as it does for an installed package."""
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | variables
+    started = time.perf_counter()
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{command} failed:\n{done.stderr}")
+    return Run(time.perf_counter() - started, done.stdout, done.stderr)
 
 
 def duration(seconds):

@@ -2,19 +2,16 @@
 
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
+
+from harness import run_process
 
 FOLDWISE, UNIT = [sys.executable, "-m", "foldwise"], [sys.executable, "-c", "import sklearn.ensemble"]
 
 
 def seconds(command, folder):
-    started = time.perf_counter()
-    environment = os.environ | {"NUMBA_CACHE_DIR": os.path.join(folder, "cache")}
-    subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
-    return time.perf_counter() - started
+    return run_process(command, folder, NUMBA_CACHE_DIR=os.path.join(folder, "cache")).seconds
 
 
 with tempfile.TemporaryDirectory() as folder:
