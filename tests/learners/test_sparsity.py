@@ -176,7 +176,9 @@ def test_machines_are_the_dense_ones(X, kernel, cache_size, tmp_path):
     X = sparse.vstack([X, (X[::2] + X[1::2]) / 2], format="csr")  # More rows than the smallest cache holds.
     full = X.toarray()
     y = np.digitize(full[:, :9].sum(axis=1), [1, 2])
-    learner = fw.SVC(kernel=kernel, gamma=0.05, tol=1e-8, cache_size=cache_size)
+    learner = fw.SVC(
+        kernel=kernel, gamma=0.05, tol=1e-8, cache_size=cache_size, decision_function_shape="ovo"
+    )
     found, expected = clone(learner).fit(X, y), clone(learner).fit(full, y)
     assert sparse.issparse(found.support_vectors_)
     fw.save(found, tmp_path / "model.fw")

@@ -28,7 +28,8 @@ def _imported(source: str) -> Iterator[Path]:
 
 @cache
 def _holds_compiled_code(path: Path) -> bool:
-    return path.parent.name == "compiled" or b"foldwise.compiled.jit" in path.read_bytes()
+    """Or the constants and buffers of some."""
+    return path.parent.name == "compiled" or b"foldwise.compiled." in path.read_bytes()
 
 
 @cache

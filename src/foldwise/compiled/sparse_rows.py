@@ -1,12 +1,13 @@
-"""Sparse rows as kernels take them, and their products."""
+"""Sparse rows as kernels take them, and their products with contiguous arrays."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from foldwise.compiled.jit import kernel, step
-from foldwise.compiled.vector import DOUBLES, cell, load_some, multiply_add, splat, store_some
+from foldwise.compiled.vector import DOUBLES, cell, load_some, multiply_add, put, splat, store_some
 from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
+from foldwise.core.threads import each, slices
 
 
 class SparseRows(NamedTuple):
@@ -36,7 +37,6 @@ def cells_of(X: SparseRows, row: int) -> range:
 
 @step
 def dot_row(X: SparseRows, row: int, vector: Floats) -> float:
-    """`vector` is contiguous."""
     total = 0.0
     for at in cells_of(X, row):
         total += cell(X.values, at) * cell(vector, cell(X.columns, at))
@@ -46,13 +46,24 @@ def dot_row(X: SparseRows, row: int, vector: Floats) -> float:
 @step
 def add_row(X: SparseRows, row: int, factor: float, target: Array) -> None:
     for at in cells_of(X, row):
-        target[np.uintp(X.columns[at])] += factor * X.values[at]
+        column = cell(X.columns, at)
+        put(target, column, cell(target, column) + factor * cell(X.values, at))
 
 
 @step
 def wipe_row(X: SparseRows, row: int, target: Floats) -> None:
     for at in cells_of(X, row):
         target[np.uintp(X.columns[at])] = 0.0
+
+
+@step
+def _row_times(X: SparseRows, row: int, matrix: Floats, first: int) -> Any:
+    """A row's products with one vector's worth of the matrix's columns."""
+    outputs, sums = matrix.shape[1], splat(0.0)
+    for at in cells_of(X, row):
+        theirs = load_some(matrix, np.intp(cell(X.columns, at)) * outputs + first, outputs - first)
+        sums = multiply_add(cell(X.values, at), theirs, sums)
+    return sums
 
 
 def times(X: SparseRows, rows: Rows, matrix: Floats) -> Floats:
@@ -70,8 +81,46 @@ def _times(X: SparseRows, rows: Rows, matrix: Floats, product: Floats) -> None:
             product[slot, 0] = dot_row(X, row, matrix)
             continue
         for first in range(0, outputs, DOUBLES):
-            sums = splat(0.0)
+            store_some(product, slot * outputs + first, outputs - first, _row_times(X, row, matrix, first))
+
+
+def centred_gram_times(X: SparseRows, mean: Floats, weight: Floats, matrix: Floats) -> Floats:
+    """Z^T diag(weight) Z matrix for Z = X - mean, in one pass over the cells."""
+    matrix, shifts = np.ascontiguousarray(matrix), mean @ matrix
+
+    def of_part(part: slice) -> Floats:
+        images, sums = np.zeros(matrix.shape), np.zeros(len(shifts))
+        _add_images(X, weight, part.start, part.stop, matrix, shifts, images, sums)
+        return images - mean[:, None] * sums
+
+    parts = 1 + min(len(X.values) * len(shifts) // 2**18, len(X.values) // (8 * X.width), 3)
+    return np.asarray(sum(each(of_part, slices(len(weight), len(weight) // parts + 1))))
+
+
+@kernel
+def _add_images(
+    X: SparseRows,
+    weight: Floats,
+    first: int,
+    last: int,
+    matrix: Floats,
+    shifts: Floats,
+    images: Floats,
+    sums: Floats,
+) -> None:
+    outputs = matrix.shape[1]
+    for row in range(first, last):
+        if outputs == 1:
+            score = weight[row] * (dot_row(X, row, matrix) - shifts[0])
+            add_row(X, row, score, images)
+            sums[0] += score
+            continue
+        for output in range(0, outputs, DOUBLES):
+            left = outputs - output
+            scores = weight[row] * (_row_times(X, row, matrix, output) - load_some(shifts, output, left))
+            store_some(sums, output, left, load_some(sums, output, left) + scores)
             for at in cells_of(X, row):
-                theirs = load_some(matrix, np.intp(cell(X.columns, at)) * outputs + first, outputs - first)
-                sums = multiply_add(cell(X.values, at), theirs, sums)
-            store_some(product, slot * outputs + first, outputs - first, sums)
+                to = np.intp(cell(X.columns, at)) * outputs + output
+                store_some(
+                    images, to, left, multiply_add(cell(X.values, at), scores, load_some(images, to, left))
+                )

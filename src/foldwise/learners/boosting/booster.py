@@ -6,16 +6,14 @@ from typing import Any
 import numpy as np
 
 from foldwise.compiled import tickets
-from foldwise.compiled.eights import EIGHT
-from foldwise.compiled.vector import DOUBLES, aligned, padded
+from foldwise.compiled.vector import DOUBLES, padded
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.threads import checkpoint, slices
 from foldwise.learners.boosting import rounds
 from foldwise.learners.boosting.columns import Columns
-from foldwise.learners.boosting.rounds import Fit, Grown, Open, Shards
-from foldwise.learners.boosting.splits import Binned, Limits
+from foldwise.learners.boosting.splits import Limits
+from foldwise.learners.boosting.state import NODES, TREE, Fit, Grown, Open, Shards
 from foldwise.learners.ensembles.ensemble import Ensemble
-from foldwise.learners.ensembles.histograms import BIN, BLOCK, MOST_BINS
 from foldwise.losses.likelihoods import Poisson
 from foldwise.losses.loss import Loss
 
@@ -50,14 +48,8 @@ class Booster:
             seed,
             not loss.smooth,
         )
-        most = max(
-            min(
-                learner.max_leaf_nodes or count,
-                count // learner.min_samples_leaf,
-                2 ** min(learner.max_depth or 40, 40),
-            ),
-            1,
-        )
+        full = 2 ** min(learner.max_depth or 40, 40)
+        most = max(min(learner.max_leaf_nodes or count, count // learner.min_samples_leaf, full), 1)
         self.limits = Limits(
             int(most),
             int(learner.max_depth or count),
@@ -67,8 +59,8 @@ class Booster:
             max(int(np.ceil(learner.max_features * len(columns.bins.counts))), 1),
             most == learner.max_leaf_nodes,
         )
-        self.shards = _shards(count, width, 2 * most)
-        self.open = _open(
+        self.shards = Shards.empty(count, width, 2 * most)
+        self.open = Open.empty(
             columns.binned, len(self.shards.sizes), most, most if self.limits.is_best_first else min(most, 64)
         )
         self.parts: list[Ensemble] = []
@@ -97,22 +89,15 @@ class Booster:
         return Ensemble.joined(self.parts[before:])
 
     def _grow(self, trees: int) -> Ensemble:
-        room, pieces, state = trees * 2 * self.limits.leaves, len(self.shards.sizes), self.open.state
-        grown = Grown(
-            np.zeros(trees + 1, np.intp),
-            np.empty((room, 4), np.uint32),
-            np.zeros(room, np.uint8),
-            np.zeros((room, MOST_BINS // 8), np.uint8),
-            np.zeros(room),
-            np.zeros((trees, pieces)),
-        )
+        pieces, state = len(self.shards.sizes), self.open.state
+        grown = Grown.empty(trees, self.limits.leaves, pieces)
         fit = self.fit._replace(seed=self.fit.seed + len(self.losses) * self.loss.outputs)
         work = partial(rounds.work, self.columns.binned, self.limits, fit, self.shards, self.open, grown)
-        state[rounds.TREE] = 0
+        state[TREE] = 0
         rounds.begin_tree.py_func(self.open, len(self.y))  # type: ignore[attr-defined]
-        while state[rounds.TREE] < trees:
+        while state[TREE] < trees:
             tickets.share(work, 0, 2**62, pieces)
-            if state[rounds.TREE] < trees:
+            if state[TREE] < trees:
                 self._set_leaves(grown)
         self.losses += grown.losses[:: self.loss.outputs].sum(axis=1).tolist()
         return self.columns.ensemble(grown)
@@ -121,8 +106,8 @@ class Booster:
         """A loss of straight lines has no Newton step, so each leaf takes the best constant for its
         residuals.
         """
-        root = grown.starts[self.open.state[rounds.TREE]]
-        routes = grown.routes[root : root + self.open.state[rounds.NODES]]
+        root = grown.starts[self.open.state[TREE]]
+        routes = grown.routes[root : root + self.open.state[NODES]]
         for node in np.flatnonzero(routes[:, 0] == routes[:, 1]):
             rows = np.concatenate(
                 [self.shards.rows[start:stop] for start, stop in self.shards.spans[:, node]]
@@ -133,36 +118,3 @@ class Booster:
     def training_loss(self) -> float:
         """The weighted sum, as it now is."""
         return self.loss.at(self.fit.scores[:, : len(self.y)], self.y, self.weight)[0]
-
-
-def _shards(rows: int, width: int, nodes: int) -> Shards:
-    """On few rows, passing the tables between cores costs more than it saves."""
-    count = 1 if rows < 12_000 else 2 if rows * width < 2**23 else 4 if rows * width < 2**26 else 8
-    room = padded(rows, DOUBLES)
-    cells = aligned(count * MOST_BINS * width, np.int64).reshape(count, width // EIGHT, -1)
-    cells[:] = 0
-    return Shards(
-        room // DOUBLES * np.arange(count + 1) // count * DOUBLES,
-        np.empty(room, np.uint32),
-        np.empty(room, np.uint32),
-        np.empty(room, np.int64),
-        np.empty((count, 16)),
-        np.empty((count, nodes + 8, 2), np.intp),
-        np.empty((count, nodes + 8, 2)),
-        np.empty((count, BLOCK), np.int64),
-        cells,
-        np.empty((count, MOST_BINS, 5)),
-    )
-
-
-def _open(data: Binned, shards: int, leaves: int, slots: int) -> Open:
-    return Open(
-        np.zeros(8, np.intp),
-        np.empty(slots, np.intp),
-        aligned((slots + shards - 1) * data.starts[-1] * BIN, np.float32).reshape(slots + shards - 1, -1),
-        np.zeros((slots, shards, 8)),
-        np.empty((slots, shards, MOST_BINS), np.uint8),
-        np.empty((shards, 2, len(data.kinds) + 64), bool),
-        np.empty((2 * leaves, 3), np.intp),
-        np.empty(MOST_BINS, np.uint8),
-    )

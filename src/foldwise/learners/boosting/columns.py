@@ -6,8 +6,8 @@ from foldwise.compiled.eights import EIGHT
 from foldwise.compiled.vector import aligned, padded
 from foldwise.core.arrays import Array, Rows
 from foldwise.core.threads import each, slices
-from foldwise.learners.boosting.rounds import Grown
 from foldwise.learners.boosting.splits import CATEGORY, NUMBER, UNUSED, Binned
+from foldwise.learners.boosting.state import Grown
 from foldwise.learners.ensembles.bins import Bins
 from foldwise.learners.ensembles.ensemble import Ensemble
 

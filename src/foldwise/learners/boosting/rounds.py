@@ -1,11 +1,8 @@
-"""The compiled loop of boosting: trees grow best leaf first, and a child's sums are its parent's less its
-sibling's.
+"""The compiled loop of boosting. Trees grow best leaf first, and only the smaller child's rows are summed.
 
 The rows are cut into shards, whose number depends only on the data. Phases in which every shard does the same
 task alternate with phases in which one thread decides the next task.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +11,7 @@ from foldwise.compiled.eights import EIGHT, load_eight, store_eight
 from foldwise.compiled.hashes import mix
 from foldwise.compiled.jit import kernel, step
 from foldwise.compiled.vector import DOUBLES, cell, load, magnitude, prefetch, put, splat, total
-from foldwise.core.arrays import Array, Floats, Rows
+from foldwise.core.arrays import Array, Rows
 from foldwise.learners.boosting.splits import (
     CUT,
     GAIN,
@@ -27,75 +24,30 @@ from foldwise.learners.boosting.splits import (
     draw_places,
     search_group,
 )
+from foldwise.learners.boosting.state import (
+    LARGE,
+    NODES,
+    NONE,
+    PARENT,
+    SEARCH,
+    SMALL,
+    SPLIT,
+    START,
+    SUM,
+    TASK,
+    TREE,
+    UPDATE,
+    Fit,
+    Grown,
+    Open,
+    Shards,
+)
 from foldwise.learners.ensembles import histograms
 from foldwise.learners.ensembles.histograms import BIN, MOST_BINS
 from foldwise.losses.formulas import differentiate
 
-START, SEARCH, SPLIT, SUM, UPDATE = range(5)
-TASK, TREE, NODES, PARENT, SMALL, LARGE = range(6)
-"""The cells of the state. SMALL and LARGE are the slots of the two nodes to search, or NONE."""
-NONE = -1
 _AT_ONCE, _CACHED_CODES = 1024, 2**19
 _DEPTH, _COUNT, _PLACE = range(3)
-
-
-class Fit(NamedTuple):
-    """Arrays are (outputs, rows). Tables count gradients and curvatures in the two units."""
-
-    formula: int
-    setting: float
-    y: Floats
-    weight: Floats
-    scores: Floats
-    slopes: Floats
-    bends: Floats
-    gradient_unit: float
-    curvature_unit: float
-    rate: float
-    seed: int
-    pauses: bool
-    """Whether to return before each update, so that the caller can set the leaves."""
-
-
-class Shards(NamedTuple):
-    """`rows` and `packed` are cut at `bounds`. The others have a first axis for the shard."""
-
-    bounds: Rows
-    rows: Array
-    spare_rows: Array
-    packed: Array
-    sizes: Floats
-    spans: Rows
-    sums: Floats
-    blocks: Array
-    cells: Array
-    runs: Floats
-
-
-class Open(NamedTuple):
-    """A slot for each leaf that may still split. The last tables are for the shards after the first."""
-
-    state: Rows
-    nodes: Rows
-    """The node in each slot, or NONE."""
-    tables: Array
-    splits: Floats
-    sides: Array
-    tried: Array
-    facts: Rows
-    goes_left: Array
-
-
-class Grown(NamedTuple):
-    """Trees as in `Ensemble`, with places for columns. `lefts` has a bit for each category that goes left."""
-
-    starts: Rows
-    routes: Array
-    cuts: Array
-    lefts: Array
-    value: Floats
-    losses: Floats
-    """Of each shard, before each tree's round."""
 
 
 @kernel

@@ -40,23 +40,20 @@ class _Clusterings(EachAlone, Iterated):
 
 
 def _against(
-    centres: Floats, X: Matrix, rows: Rows, measure: Callable[[Any, Array], Any]
+    centres: Floats, X: Matrix, rows: Rows, measure: Callable[[Any, Array], Array]
 ) -> tuple[Floats, float]:
-    """`measure` of each row against the centres in float64, along the last axis, and the square of its
-    unit.
-    """
-    origin = centres.mean(axis=0)
+    """`measure` of the rows against the centres, along the last axis, and the square of its unit."""
+    origin = centres.sum(axis=0) / len(centres)
     frame = Frame(origin, float(np.abs(centres - origin).max()) or 1.0, np.float64)
     packed = X.shape[1] if isinstance(X, np.ndarray) else 4
-    laid_out, size = frame.centres(centres), 2**15 // (packed + len(centres) // 4) + 64
+    laid_out, size = frame.centres(centres), 2**16 // (packed + len(centres) // 4) + 64
 
     def of_task(task: slice) -> list[Array]:
         parts = [rows[task][part] for part in slices(task.stop - task.start, size)]
-        return [np.asarray(measure(frame.panels(X, part), laid_out))[:, : len(part)] for part in parts]
+        return [measure(frame.panels(X, part), laid_out)[:, : len(part)] for part in parts]
 
-    return np.hstack(
-        [part for parts in each(of_task, slices(len(rows), 16 * size)) for part in parts]
-    ), frame.unit**2
+    parts = [part for parts in each(of_task, slices(len(rows), 8 * size)) for part in parts]
+    return np.concatenate(parts, axis=1), frame.unit**2
 
 
 def _tally(centres: Floats, data: Data, rows: Rows) -> tuple[Array, Floats]:
@@ -115,15 +112,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Un
         if len(kept) < count:
             raise InputError(f"n_samples={len(kept)} should be >= n_clusters={count}.")
         points, random = Points(data.X, kept, weight, count), check_random_state(self.random_state)
-        starts = (
-            1
-            if not isinstance(self.init, str)
-            else self.n_init
-            if self.n_init != "auto"
-            else 10
-            if self.init == "random"
-            else 1
-        )
+        starts = self.n_init if isinstance(self.init, str) else 1
+        if starts == "auto":
+            starts = 10 if self.init == "random" else 1
         best = min(
             (points.settle(self._start(points, random), self.max_iter, self.tol) for _ in range(starts)),
             key=lambda run: run.inertia,
@@ -155,13 +146,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Un
 
     def _start(self, points: Points, random: Any) -> Floats:
         if not isinstance(self.init, str):
-            if (centres := check_array(self.init, dtype=np.float64)).shape != (
-                self.n_clusters,
-                points.X.shape[1],
-            ):
-                raise ParameterError(
-                    f"init must have the shape {(self.n_clusters, points.X.shape[1])}. Got {centres.shape}."
-                )
+            centres, shape = check_array(self.init, dtype=np.float64), (self.n_clusters, points.X.shape[1])
+            if centres.shape != shape:
+                raise ParameterError(f"init must have the shape {shape}. Got {centres.shape}.")
             return np.asarray(centres)
         if self.init == "k-means++":
             return points.spread_out(random)

@@ -13,6 +13,7 @@ from foldwise.compiled.jit import kernel
 from foldwise.compiled.moments import Moments, checked, column_moments
 from foldwise.compiled.sparse_rows import SparseRows
 from foldwise.compiled.tiles import TILE
+from foldwise.compiled.vector import DOUBLES, load_some, multiply_add, store_some
 from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
 from foldwise.core.family import Data
 from foldwise.core.threads import checkpoint, each, slices
@@ -146,10 +147,13 @@ def _move_rows(
     width = X.shape[1]
     for slot in range(len(rows)):
         if found[slot] != labels[slot]:
-            source = X[rows[slot]]
+            start = rows[slot] * width
             for sign in range(-1 if labels[slot] >= 0 else 1, 2, 2):
                 own, share = sums[labels[slot] if sign < 0 else np.intp(found[slot])], sign * weight[slot]
-                for column in range(width):
-                    own[column] += share * (source[column] - origin[column])
+                for at in range(0, width, DOUBLES):
+                    offsets = load_some(X, start + at, width - at) - load_some(origin, at, width - at)
+                    store_some(
+                        own, at, width - at, multiply_add(share, offsets, load_some(own, at, width - at))
+                    )
                 own[width], own[width + 1] = own[width] + share, own[width + 1] + sign
             labels[slot] = found[slot]

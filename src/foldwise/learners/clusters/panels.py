@@ -11,17 +11,21 @@ import numpy as np
 from foldwise.compiled.elementary import larger
 from foldwise.compiled.jit import kernel, step
 from foldwise.compiled.tiles import TILE, product_tile
+from foldwise.compiled.transposing import SIDE, transpose_square
 from foldwise.compiled.vector import (
     BYTES,
+    DOUBLES,
     aligned,
     cell,
     if_less,
     lanes_of,
     load,
+    load_some,
     multiply_add,
     padded,
     put,
     store,
+    store_some,
     zeros,
 )
 from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
@@ -45,11 +49,11 @@ class Frame(NamedTuple):
         return panels
 
     def centres(self, points: Floats) -> Array:
-        """-2 c as columns, over a row of |c|^2, filled up with centres that are never the nearest."""
+        """A row [-2 c, |c|^2] for each, filled up with centres that are never the nearest."""
         scaled = (points - self.origin) / self.unit
-        centres: Array = np.zeros((len(self.origin) + 1, padded(len(points), TILE)), self.dtype)
-        centres[-1] = np.inf
-        centres[:-1, : len(points)], centres[-1, : len(points)] = -2 * scaled.T, np.vecdot(scaled, scaled)
+        centres: Array = np.zeros((padded(len(points), TILE), len(self.origin) + 1), self.dtype)
+        centres[:, -1] = np.inf
+        centres[: len(points), :-1], centres[: len(points), -1] = -2 * scaled, np.vecdot(scaled, scaled)
         return centres
 
 
@@ -57,72 +61,82 @@ def distances(panels: Array | Scattered, centres: Array) -> Array:
     """Of shape (centres, rows), with the padding of both."""
     if isinstance(panels, Scattered):
         return panels.measured(centres)[0]
-    found = np.empty((centres.shape[1], len(panels) * panels.shape[2]), panels.dtype)
+    found = np.empty((len(centres), len(panels) * panels.shape[2]), panels.dtype)
     _distances(panels, centres, found)
     return found
 
 
-def nearest(panels: Array | Scattered, centres: Array) -> tuple[Array, Array]:
-    """Each row's nearest centre, as a float, and its squared distance. The earlier centre wins a tie."""
+def nearest(panels: Array | Scattered, centres: Array) -> Array:
+    """Each row's nearest centre, over its squared distance. The earlier centre wins a tie."""
     if isinstance(panels, Scattered):
-        labels, squares = panels.measured(centres)[1]
-        return labels, squares
-    labels, squares = np.empty((2, len(panels) * panels.shape[2]), panels.dtype)
-    _nearest(panels, centres, labels, squares)
-    return labels, squares
+        return panels.measured(centres)[1]
+    found = np.empty((2, len(panels) * panels.shape[2]), panels.dtype)
+    _nearest(panels, centres, *found)
+    return found
 
 
 @kernel
 def _pack(X: Array, rows: Rows, origin: Floats, factor: float, panels: Array) -> None:
     lanes, width = lanes_of(panels), X.shape[1]
+    centred = np.empty((SIDE, width))
     for panel in range(len(panels)):
         first, lengths = panel * (width + 1) * lanes, zeros(panels)
-        for lane in range(lanes):
-            source = X[rows[min(panel * lanes + lane, len(rows) - 1)]]
-            for column in range(width):
-                put(
-                    panels,
-                    first + column * lanes + lane,
-                    (cell(source, column) - cell(origin, column)) * factor,
-                )
+        for lane in range(0, lanes, SIDE):
+            for slot in range(SIDE):
+                start = rows[min(panel * lanes + lane + slot, len(rows) - 1)] * width
+                for at in range(0, width, DOUBLES):
+                    offsets = load_some(X, start + at, width - at) - load_some(origin, at, width - at)
+                    store_some(centred, slot * width + at, width - at, offsets * factor)
+            _transpose(centred, panels, first + lane, lanes)
         for at in range(first, first + width * lanes, lanes):
             lengths = multiply_add(load(panels, at), load(panels, at), lengths)
         store(panels, first + width * lanes, lengths)
 
 
 @step
+def _transpose(rows: Floats, target: Array, to: int, stride: int) -> None:
+    """The last square overlaps the one before, unless the rows are too short for any."""
+    width = rows.shape[1]
+    for at in range(0, width, SIDE if width >= SIDE else 1):
+        if width >= SIDE:
+            column = min(at, width - SIDE)
+            transpose_square(rows, column, width, target, to + column * stride, stride)
+        else:
+            for slot in range(SIDE):
+                put(target, to + at * stride + slot, rows[slot, at])
+
+
+@step
 def _tile(panels: Array, panel: int, centres: Array, first: int) -> Any:
     """|x|^2 - 2 x c for eight centres."""
-    lanes, width = lanes_of(panels), len(centres) - 1
+    lanes, width = lanes_of(panels), centres.shape[1] - 1
     at = panel * (width + 1) * lanes
-    return product_tile(
-        centres, first, centres.shape[1], panels, at, lanes, width, load(panels, at + width * lanes)
-    )
+    lengths = load(panels, at + width * lanes)
+    return product_tile(centres, first * (width + 1), 1, panels, at, lanes, width, lengths, width + 1)
 
 
 @kernel
 def _distances(panels: Array, centres: Array, found: Array) -> None:
     for panel in range(len(panels)):
-        for first in range(0, centres.shape[1], TILE):
+        for first in range(0, len(centres), TILE):
             centre = first
             for part in _tile(panels, panel, centres, first):
                 store(
                     found,
                     centre * found.shape[1] + panel * lanes_of(panels),
-                    larger(part + centres[-1, centre], 0.0),
+                    larger(part + centres[centre, -1], 0.0),
                 )
                 centre += 1
 
 
 @kernel
 def _nearest(panels: Array, centres: Array, labels: Array, squares: Array) -> None:
-    lengths = centres[-1]
     for panel in range(len(panels)):
         best, label = zeros(panels) + np.inf, zeros(panels)
-        for first in range(0, centres.shape[1], TILE):
+        for first in range(0, len(centres), TILE):
             centre = first
             for part in _tile(panels, panel, centres, first):
-                square = part + cell(lengths, centre)
+                square = part + cell(centres, (centre + 1) * centres.shape[1] - 1)
                 label, best = if_less(square, best, centre, label), if_less(square, best, square, best)
                 centre += 1
         store(labels, panel * lanes_of(panels), label)

@@ -7,7 +7,13 @@ import numpy as np
 from foldwise.compiled.elementary import larger
 from foldwise.compiled.jit import kernel
 from foldwise.compiled.sparse_rows import SparseRows, add_row, cells_of
-from foldwise.compiled.vector import DOUBLES, aligned, cell, load, multiply_add, padded, splat, store
+from foldwise.compiled.vector import (
+    DOUBLES,
+    cell,
+    load_some,
+    multiply_add,
+    store_some,
+)
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
 from foldwise.learners.sparsity import far_columns, partly_centred
 
@@ -28,14 +34,12 @@ class Scattered(NamedTuple):
 
     def measured(self, centres: Floats) -> tuple[Floats, Floats]:
         """Against centres that a `Frame` laid out: the results of `distances` and of `nearest`."""
-        origin, count = self.origin / self.unit, centres.shape[1]
-        vectors = aligned(len(centres) * padded(count, DOUBLES), np.float64).reshape(len(centres), -1)
-        vectors[:, :count], vectors[:, count:] = centres, 0
-        of_zeros = vectors[-1] - origin @ vectors[:-1] + origin @ origin
-        found, best = np.empty((len(self.rows), len(of_zeros))), np.empty((2, len(self.rows)))
-        _squares(SparseRows.of(self.X), self.rows, 1 / self.unit, origin, vectors, of_zeros, found)
-        _least(found, count, best)
-        return found[:, :count].T, best
+        origin, columns = self.origin / self.unit, np.ascontiguousarray(centres.T)
+        of_zeros = centres[:, -1] - centres[:, :-1] @ origin + origin @ origin
+        found, best = np.empty((len(self.rows), len(centres))), np.empty((2, len(self.rows)))
+        _squares(SparseRows.of(self.X), self.rows, 1 / self.unit, origin, columns, of_zeros, found)
+        _least(found, best)
+        return found.T, best
 
 
 @kernel
@@ -63,10 +67,10 @@ def move_scattered_rows(
 
 
 @kernel
-def _least(found: Floats, count: int, best: Floats) -> None:
+def _least(found: Floats, best: Floats) -> None:
     for slot in range(len(found)):
         label, least = 0, found[slot, 0]
-        for centre in range(1, count):
+        for centre in range(1, found.shape[1]):
             square = found[slot, centre]
             label, least = centre if square < least else label, square if square < least else least
         best[0, slot], best[1, slot] = label, least
@@ -86,9 +90,11 @@ def _squares(
     count = centres.shape[1]
     for slot, row in enumerate(rows):
         for first in range(0, count, DOUBLES):
-            products, length = load(of_zeros, first), 0.0
+            products, length = load_some(of_zeros, first, count - first), 0.0
             for at in cells_of(X, row):
                 value, column = cell(X.values, at) * factor, np.intp(cell(X.columns, at))
-                products = multiply_add(splat(value), load(centres, column * count + first), products)
+                products = multiply_add(
+                    value, load_some(centres, column * count + first, count - first), products
+                )
                 length += value * (value - 2 * cell(origin, column))
-            store(found, slot * count + first, larger(products + length, 0.0))
+            store_some(found, slot * count + first, count - first, larger(products + length, 0.0))

@@ -5,53 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldwise.compiled.moments import Moments, checked, column_moments
 from foldwise.core import rules
-from foldwise.core.arrays import Array, Floats, Rows, read_only
+from foldwise.core.arrays import Array, Floats, read_only
 from foldwise.core.errors import InputError
 from foldwise.core.threads import checkpoint, each, slices
 from foldwise.learners.clusters.lloyd import Points
 from foldwise.learners.clusters.panels import nearest
 from foldwise.learners.densities.gaussians import Gaussians, Sums, sums_of
-
-
-class Standard(NamedTuple):
-    """x = origin + scale z."""
-
-    origin: Floats
-    scale: Floats
-
-    @classmethod
-    def of(cls, X: Array, weight: Floats | None, rows: Rows, is_spherical: bool) -> "Standard":
-        mass, origin, scatter = column_moments(X, weight, rows)
-        variances = scatter / mass
-        for column in np.flatnonzero(np.isnan(origin)):
-            known = rows[~np.isnan(X[rows, column])]
-            mass, [origin[column]], [spread] = column_moments(read_only(X[:, [column]].copy()), weight, known)
-            variances[column] = spread / (mass or 1.0)
-        checked(Moments(mass, origin, variances), origin[:0])
-        variances = np.full(len(origin), variances.mean()) if is_spherical else variances
-        return cls(origin, np.sqrt(np.where(variances > 0, variances, 1.0)))
-
-    def applied(self, X: Array) -> Floats:
-        offsets = np.subtract(X, self.origin, dtype=np.float64)
-        return np.asarray(np.divide(offsets, self.scale, out=offsets))
+from foldwise.learners.densities.standard import Standard
 
 
 def row_parts(rows: int, laws: int, width: int, is_diagonal: bool) -> list[slice]:
     """Each fits in the cache."""
     return slices(rows, max(2**17 // (3 * (laws + width) if is_diagonal else laws * (width + 4)), 256))
-
-
-def typical_spreads(Z: Floats) -> Floats:
-    """Of standardized columns, up to one: how spread each would be if all its gaps were like the median one.
-
-    Unlike the variance, this is not inflated by a stray value or by the distance between clusters.
-    """
-    gaps = np.diff(np.sort(Z[:: len(Z) // 500 + 1], axis=0), axis=0, append=np.nan)
-    counts, ordered = np.sum(gaps > 0, axis=0), np.sort(np.where(gaps > 0, gaps, np.inf), axis=0)
-    medians = np.take_along_axis(ordered, np.array([(counts - 1) // 2, counts // 2]), axis=0).mean(axis=0)
-    return np.where(counts > 5, np.clip(np.maximum(counts, 1) * medians, 1e-6, 1), 1.0)
 
 
 class Fit(NamedTuple):
@@ -71,7 +37,9 @@ class Problem:
         self.learner, self.count, gaps = learner, count, np.isnan(Z)
         self.is_diagonal = learner.covariance_type in ("diag", "spherical")
         groups = [np.arange(len(Z))]
+        self.known_shares = np.ones(Z.shape[1])
         if gaps.any():
+            self.known_shares -= gaps.mean(axis=0)
             order = np.lexsort(np.packbits(gaps, axis=1).T)
             Z, weight = Z[order], weight[order]
             groups = np.split(groups[0], [int(np.sum(~gaps.any(axis=1)))])
@@ -86,7 +54,8 @@ class Problem:
 
     def start(self, scale: Floats, random: Any) -> Gaussians:
         """Clusters are sought in the data's own units, unless one column's would drown the others."""
-        method, Z = self.learner.init_params, np.nan_to_num(self.Z)
+        method = self.learner.init_params
+        Z = self.Z if self.known_shares.min() == 1 else np.nan_to_num(self.Z)
         if self.count == 1 or method == "random":
             shares = random.random((self.count, len(Z)))
             return self.maximized(

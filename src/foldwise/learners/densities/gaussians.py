@@ -9,6 +9,7 @@ from foldwise.compiled.moments import weighted_products
 from foldwise.core.arrays import Floats
 from foldwise.core.cached import cached_property
 from foldwise.core.errors import InputError
+from foldwise.learners.densities import diagonal
 from foldwise.learners.densities.gaps import fill_gaps
 
 _NARROWEST_BY_TILES, _WIDEST_BY_TILES = 7, 64
@@ -25,8 +26,8 @@ class Sums(NamedTuple):
 def sums_of(X: Floats, shares: Floats, is_diagonal: bool) -> Sums:
     """`shares` is (components, rows)."""
     if is_diagonal:
-        second = shares @ (X * X)
-    elif X.shape[1] < _NARROWEST_BY_TILES:
+        return Sums(shares.sum(axis=1), *diagonal.sums(X, shares))
+    if X.shape[1] < _NARROWEST_BY_TILES:
         columns = np.ascontiguousarray(X.T)
         second = (shares @ (columns[:, None] * columns).reshape(-1, len(X)).T).reshape(
             len(shares), len(columns), -1
@@ -98,9 +99,8 @@ class Gaussians:
                 (one - mean) ** 2 @ root**2
                 for one, mean, root in zip(filled, self.means, self.roots, strict=True)
             ]
-            return self._constants - np.array(squares) / 2 - np.log(
-                self.roots / np.sqrt(2 * np.pi)
-            ) @ gaps.T, filled
+            of_gaps = np.log(self.roots / np.sqrt(2 * np.pi)) @ gaps.T
+            return self._constants - np.array(squares) / 2 - of_gaps, filled
         logs, filled = np.empty((len(self.means), len(X))), [np.empty_like(X) for _ in self.means]
         for at, mean in enumerate(self.means):
             fill_gaps(X, mean, self._precisions[at], np.empty(0), filled[at], logs[at], np.empty((0, 0)))
@@ -110,12 +110,7 @@ class Gaussians:
 
     def _squares(self, X: Floats) -> Floats:
         if self.is_diagonal:
-            sharpness = self.roots**2
-            return np.asarray(
-                sharpness @ (X * X).T
-                - 2 * (sharpness * self.means) @ X.T
-                + np.vecdot(sharpness, self.means**2)[:, None]
-            )
+            return diagonal.squares(X, self.roots, self.means)
         standard = (self._stacked @ np.vstack([X.T, np.ones(len(X))])).reshape(*self.means.shape, -1)
         return np.asarray(np.einsum("kdr,kdr->kr", standard, standard))
 

@@ -14,8 +14,9 @@ from foldwise.core.few_labels import SemiSupervised, unlabelled_in
 from foldwise.core.learner import Learner, classes_in, require, require_array, training_weights
 from foldwise.core.rules import Rule
 from foldwise.learners.densities.classes import Classes, pooled
-from foldwise.learners.densities.em import EM_RULES, Problem, Standard, over_rows, typical_spreads
+from foldwise.learners.densities.em import EM_RULES, Problem, over_rows
 from foldwise.learners.densities.gaussians import Gaussians, posterior
+from foldwise.learners.densities.standard import Standard, typical_spreads
 from foldwise.stats.wild import without_wild
 
 

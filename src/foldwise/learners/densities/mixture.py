@@ -17,15 +17,9 @@ from foldwise.core.family import Data
 from foldwise.core.learner import require, require_array
 from foldwise.core.rules import Rule
 from foldwise.core.unlabelled import EachAlone, Unlabelled
-from foldwise.learners.densities.em import (
-    EM_RULES,
-    Problem,
-    Standard,
-    check_enough,
-    over_rows,
-    typical_spreads,
-)
+from foldwise.learners.densities.em import EM_RULES, Problem, check_enough, over_rows
 from foldwise.learners.densities.gaussians import Gaussians, posterior
+from foldwise.learners.densities.standard import Standard, typical_spreads
 
 
 class _Mixtures(EachAlone):
@@ -82,14 +76,12 @@ class GaussianMixture(DensityMixin, Unlabelled):  # type: ignore[misc]
             Standard.of(data.X, None, rows, self.covariance_type == "spherical"),
             check_random_state(self.random_state),
         )
-        Z = standard.applied(data.X[rows])
+        Z = standard.applied(data.X if len(rows) == len(data.X) else data.X[rows])
         problem = Problem(Z, np.ones(len(rows)), self, self.n_components, typical_spreads(Z))
         starts = (self._start(problem, standard, random) for _ in range(self.n_init))
         fits = map(problem.climb, [self._resumed(standard)] if self.earlier else starts)
-        best, shift = (
-            max(fits, key=lambda fit: fit.bounds[-1]),
-            np.mean(~np.isnan(problem.Z), axis=0) @ np.log(standard.scale),
-        )
+        best = max(fits, key=lambda fit: fit.bounds[-1])
+        shift = problem.known_shares @ np.log(standard.scale)
         bounds = [float(bound - shift) for bound in best.bounds]
         found = self._attributes(best.laws, standard)
         # A warm start of one iteration has only the last fit to compare with.
@@ -187,7 +179,8 @@ class GaussianMixture(DensityMixin, Unlabelled):  # type: ignore[misc]
         return over_rows(*self._laws, rows, lambda joint, *_: posterior(joint)[1].T)
 
     def predict(self, X: Any) -> Rows:
-        return np.asarray(self.predict_proba(X).argmax(axis=1))
+        rows = self._rows(X)
+        return over_rows(*self._laws, rows, lambda joint, *_: joint.argmax(axis=0))
 
     def fit_predict(self, X: Any, y: Any = None) -> Rows:
         return self.fit(X).predict(X)

@@ -95,7 +95,7 @@ class Ensemble:
         is_small = nodes <= _SMALL_TREE * trees and len(chosen) >= 8 and X.shape[1] < 4 * nodes
         add: Callable[..., None] = _add_by_sweeping if is_small else _add_by_descending
         add = _add_sparse if sparse.issparse(X) else add
-        matrix: Any = SparseRows.of(X) if sparse.issparse(X) else read_only(X)
+        matrix: Any = SparseRows.of(X) if sparse.issparse(X) else read_only(np.ascontiguousarray(X))
 
         def fill(part: slice) -> None:
             checkpoint()
@@ -123,7 +123,7 @@ class Ensemble:
                 SparseRows.of(X), read_only(rows), routes, thresholds, starts, arrays.categories, found
             )
         else:
-            _find_leaves(arrays, tree, read_only(X), read_only(rows), found)
+            _find_leaves(arrays, tree, read_only(np.ascontiguousarray(X)), read_only(rows), found)
         return found
 
     def check_for(self, columns: int) -> None:

@@ -10,7 +10,6 @@ from scipy import sparse
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import check_random_state
 
-from foldwise.compiled.eights import EIGHT
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
 from foldwise.core.errors import InputError, ParameterError
 from foldwise.core.family import Data, OnRows, Path, Response
@@ -19,8 +18,8 @@ from foldwise.core.threads import each, slices
 from foldwise.core.validation import MOST_DENSIFIED_CELLS, densify
 from foldwise.learners.ensembles.bins import Bins
 from foldwise.learners.ensembles.ensemble import Ensemble
-from foldwise.learners.ensembles.histograms import BIN, BLOCK, MOST_BINS
-from foldwise.learners.forests.growing import Bag, Nodes, Ranked, Work, draw_rows, grow_trees
+from foldwise.learners.forests.bags import Bag, out_of_bag
+from foldwise.learners.forests.growing import Nodes, Ranked, Work, grow_trees
 from foldwise.learners.forests.members import alone, tree_of
 from foldwise.learners.forests.sparse_ranks import Listed, rank_cells
 from foldwise.learners.forests.splits import Room
@@ -29,7 +28,7 @@ from foldwise.learners.trees.criteria import SQUARES
 from foldwise.learners.trees.growing import Limits
 from foldwise.learners.trees.layout import impurity_unit
 from foldwise.learners.trees.settings import columns_per_split, count_of, pruned, target_for
-from foldwise.learners.trees.tree import LEAF
+from foldwise.learners.trees.tree import LEAF, likeliest
 
 _MOST_RANKS = 2**16 - 1
 
@@ -117,37 +116,11 @@ class ForestPath(Path):
         target = self.target._replace(
             weight=self.weight.copy(), residuals=np.empty_like(self.target.residuals)
         )
-        outputs, size = targets or self.data.n_classes, len(seeds) * (2 * (count // target.least_rows) + 1)
-        nodes = Nodes(
-            np.zeros(len(seeds) + 1, np.intp),
-            np.empty((size, 4), np.uint32),
-            np.empty(size),
-            np.empty((size, outputs)),
-            np.empty((size, 3)),
-        )
-        room = Room(
-            np.empty((outputs, 3), np.intp),
-            np.empty(outputs, np.float32),
-            np.zeros((targets or 1, count), np.float32),
-            np.empty(count, np.float32),
-            np.empty((targets or 1, count), np.int64),
-            np.empty(BLOCK, np.int64),
-            np.arange(count, dtype=np.uint32),
-            np.empty((count + 1) * EIGHT, np.uint16),
-            np.empty((count + MOST_BINS) * EIGHT, np.float32),
-            np.empty((count, EIGHT), np.uint8),
-            np.zeros(MOST_BINS * EIGHT, np.int64),
-            np.empty((outputs, MOST_BINS * BIN), np.float32),
-        )
-        lanes = 2 * width + EIGHT
-        work = Work(
-            np.empty(count + 1, np.intp),
-            np.empty(count + 1, np.intp),
-            np.empty((count + 1, 4), np.intp),
-            np.empty(width, np.intp),
-            np.zeros(lanes, np.intp),
-            np.zeros(lanes, np.float32),
-            np.zeros(lanes * (self.learners[0].splitter == "random"), np.float32),
+        outputs, learner = targets or self.data.n_classes, self.learners[0]
+        nodes = Nodes.empty(len(seeds), 2 * (count // target.least_rows) + 1, outputs)
+        room, work = (
+            Room.empty(count, outputs, targets or 1),
+            Work.empty(count, width, learner.splitter == "random"),
         )
         listed = None if self.listed is None else self.listed.with_own_room()
         grow_trees(self.ranked, listed, target, self.limits, self.bag, seeds, room, work, nodes)
@@ -155,10 +128,7 @@ class ForestPath(Path):
         facts[:, 2] *= self.unit / facts[:, 1]
         if self.data.n_classes and target.criterion == SQUARES:
             value = np.column_stack([1 - value, value]).clip(0, 1)
-        trees, learner = (
-            Ensemble(nodes.starts, routes, threshold, np.empty(0, np.intp), np.empty(0), value),
-            self.learners[0],
-        )
+        trees = Ensemble(nodes.starts, routes, threshold, np.empty(0, np.intp), np.empty(0), value)
         if learner.max_leaf_nodes is None and not learner.ccp_alpha:
             return trees, facts
         whole = (tree_of(trees, facts, at, width, bool(self.data.n_classes)) for at in range(len(trees)))
@@ -205,43 +175,11 @@ class ForestPath(Path):
         )
 
     def _out_of_bag(self, learner: Any, trees: Ensemble, classes: Array | None) -> dict[str, Any]:
-        """Each row's prediction from the trees that did not draw it.
-
-        A row that all drew has NaN, and no score.
-        """
         data, rows = self.data, self.all_rows
-        places = np.searchsorted(rows, self.rows)
-
-        def of_trees(part: slice) -> tuple[Floats, Floats]:
-            sums, votes, drawn, counts = (
-                np.zeros((len(rows), trees.value.shape[1])),
-                np.zeros(len(rows)),
-                np.zeros(len(rows)),
-                np.empty(len(places)),
-            )
-            for tree in range(part.start, part.stop):
-                draw_rows(self.bag, self.seeds[tree], counts)
-                drawn[places] = counts
-                out = np.flatnonzero(drawn == 0)
-                sums[out] += trees.value[trees.starts[tree] + trees.leaves(tree, data.X, rows[out])]
-                votes[out] += 1
-            return sums, votes
-
-        parts = each(of_trees, slices(len(trees), len(trees) // 4 + 1))
-        sums, votes = (np.sum(some, axis=0) for some in zip(*parts, strict=True))
-        means, seen = sums / np.where(votes, votes, np.nan)[:, None], votes > 0
-        if not seen.all():
-            warnings.warn(
-                f"{np.sum(~seen)} rows were drawn by every tree, so they have no out-of-bag prediction.",
-                stacklevel=2,
-            )
-        score = (
-            learner.oob_score
-            if callable(learner.oob_score)
-            else r2_score
-            if classes is None
-            else accuracy_score
-        )
+        means = out_of_bag(trees, self.bag, self.seeds, data.X, rows, np.searchsorted(rows, self.rows))
+        seen, score = ~np.isnan(means[:, 0]), learner.oob_score
+        if not callable(score):
+            score = r2_score if classes is None else accuracy_score
         if classes is None or data.classes is None:
             means = means[:, 0] if means.shape[1] == 1 else means
             return {"oob_prediction_": means, "oob_score_": float(score(data.y[rows][seen], means[seen]))}
@@ -263,7 +201,7 @@ def outcomes(learner: Any, trees: Ensemble, sums: Floats, response: Response) ->
     if smoothing:
         sums = sums + smoothing * trees.value[trees.starts[: learner.n_estimators]].mean(axis=0)
     shares = sums / (learner.n_estimators + smoothing)
-    return np.asarray(shares.astype(np.float32).argmax(axis=1) if response == "predict" else shares)
+    return likeliest(shares) if response == "predict" else np.asarray(shares)
 
 
 class Forests(OnRows):

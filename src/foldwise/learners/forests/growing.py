@@ -10,6 +10,7 @@ from foldwise.compiled.jit import kernel, step
 from foldwise.compiled.vector import cell, put
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.learners.ensembles import histograms
+from foldwise.learners.forests.bags import Bag, balance, draw_rows
 from foldwise.learners.forests.sparse_ranks import Listed, mark
 from foldwise.learners.forests.splits import FAR, FEW_ROWS, Room, search
 from foldwise.learners.trees.criteria import SQUARES, Target, summarize
@@ -25,17 +26,6 @@ class Ranked(NamedTuple):
     has_missing: Array
 
 
-class Bag(NamedTuple):
-    """A tree draws so many rows, by their running `chances` or else evenly. No draws means all rows."""
-
-    draws: int
-    chances: Floats
-    least_share: float
-    """Of the weight, in a leaf."""
-    class_starts: Rows
-    """Empty, unless the classes are to weigh the same in each tree's draws."""
-
-
 class Nodes(NamedTuple):
     """As in `Ensemble`, with each node's left child next. `facts` is (rows, weight, weight x impurity)."""
 
@@ -44,6 +34,17 @@ class Nodes(NamedTuple):
     threshold: Floats
     value: Floats
     facts: Floats
+
+    @classmethod
+    def empty(cls, trees: int, nodes_in_each: int, outputs: int) -> "Nodes":
+        count = trees * nodes_in_each
+        return cls(
+            starts=np.zeros(trees + 1, np.intp),
+            routes=np.empty((count, 4), np.uint32),
+            threshold=np.empty(count),
+            value=np.empty((count, outputs)),
+            facts=np.empty((count, 3)),
+        )
 
 
 class Work(NamedTuple):
@@ -56,27 +57,18 @@ class Work(NamedTuple):
     shares: Array
     """Empty unless cuts are drawn at random."""
 
-
-@kernel
-def draw_rows(bag: Bag, seed: int, counts: Floats) -> None:
-    counts[:] = 0.0
-    for draw in range(bag.draws):
-        share = (mix(seed + draw) >> 9) / 2.0**53
-        counts[
-            np.searchsorted(bag.chances, share, side="right")
-            if len(bag.chances)
-            else np.intp(share * len(counts))
-        ] += 1
-
-
-@step
-def _balance(bag: Bag, counts: Floats) -> None:
-    for label in range(len(bag.class_starts) - 1):
-        own, drawn = range(bag.class_starts[label], bag.class_starts[label + 1]), 0.0
-        for row in own:
-            drawn += counts[row]
-        for row in own:
-            counts[row] *= bag.draws / (len(bag.class_starts) - 1) / max(drawn, 1.0)
+    @classmethod
+    def empty(cls, rows: int, columns: int, cuts_at_random: bool) -> "Work":
+        lanes = 2 * columns + EIGHT
+        return cls(
+            rows=np.empty(rows + 1, np.intp),
+            spare=np.empty(rows + 1, np.intp),
+            pending=np.empty((rows + 1, 4), np.intp),
+            columns=np.empty(columns, np.intp),
+            lanes=np.zeros(lanes, np.intp),
+            fills=np.zeros(lanes, np.float32),
+            shares=np.zeros(lanes * cuts_at_random, np.float32),
+        )
 
 
 @kernel
@@ -98,7 +90,7 @@ def grow_trees(
     for tree in range(len(seeds)):
         if bag.draws:
             draw_rows(bag, seeds[tree], target.weight)
-            _balance(bag, target.weight)
+            balance(bag, target.weight)
         count = 0
         for row in range(len(target.weight)):
             work.rows[count] = row
@@ -272,11 +264,8 @@ def _partition(
     for slot in range(rights):
         put(rows, lefts + slot, cell(spare, slot))
     edges = data.edges[column]
-    threshold = (
-        -np.inf
-        if highest == 0
-        else np.inf
-        if lowest >= FAR
-        else between(edges[highest - 1], edges[lowest - 2])
-    )
+    if highest == 0 or lowest >= FAR:  # One side holds the missing values alone.
+        threshold = -np.inf if highest == 0 else np.inf
+    else:
+        threshold = between(edges[highest - 1], edges[lowest - 2])
     return lefts, threshold, fill < 0 if missing else lefts > rights

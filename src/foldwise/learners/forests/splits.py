@@ -44,6 +44,23 @@ class Room(NamedTuple):
     cells: Array
     tables: Array
 
+    @classmethod
+    def empty(cls, rows: int, outputs: int, targets: int) -> "Room":
+        return cls(
+            strands=np.empty((outputs, 3), np.intp),
+            shares=np.empty(outputs, np.float32),
+            terms=np.zeros((targets, rows), np.float32),
+            weight=np.empty(rows, np.float32),
+            packed=np.empty((targets, rows), np.int64),
+            block=np.empty(histograms.BLOCK, np.int64),
+            positions=np.arange(rows, dtype=np.uint32),
+            ranks=np.empty((rows + 1) * EIGHT, np.uint16),
+            values=np.empty((rows + MOST_BINS) * EIGHT, np.float32),
+            buckets=np.empty((rows, EIGHT), np.uint8),
+            cells=np.zeros(MOST_BINS * EIGHT, np.int64),
+            tables=np.empty((outputs, MOST_BINS * BIN), np.float32),
+        )
+
 
 @step
 def search(

@@ -40,7 +40,7 @@ def solvers_for(problem: Problem) -> Iterator[Solver]:
         return
     if isinstance(problem, Iterative):
         transposed, centre = problem.X.T.tocsr(), problem.learner.fit_intercept
-        columns = Columns.weighted(transposed, problem.weight[:, 0], centre)[0]
+        columns = Columns.weighted(transposed, problem.weight, centre)[0]
         Y = (problem.design.Y[problem.training.rows] - problem.y_mean) * columns.root[:, None]
     else:
         assert isinstance(problem, Wide)

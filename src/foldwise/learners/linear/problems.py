@@ -13,6 +13,7 @@ from scipy import sparse
 
 from foldwise.compiled.affine import affine
 from foldwise.compiled.packing import NO_TARGET, NO_WEIGHT, pack_rows
+from foldwise.compiled.sparse_rows import SparseRows, centred_gram_times
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.cached import cached_property
 from foldwise.core.threads import checkpoint, each, slices
@@ -216,7 +217,7 @@ class Wide(Problem):
 
 
 class Iterative(Problem):
-    """Preconditioned conjugate gradients, for every alpha and target at once. A step costs two products."""
+    """Preconditioned conjugate gradients, for every alpha and target at once. A step costs one pass."""
 
     def __init__(self, training: TrainingSet, width: int, learner: Any) -> None:
         super().__init__(training, width, learner)
@@ -227,17 +228,16 @@ class Iterative(Problem):
         removed = np.where(np.bincount(X.indices, minlength=width) == len(rows), self.x_mean, 0)
         X.data = (X.data - removed[X.indices]) / self.scale[X.indices]
         self.X, self.mean = X, (self.x_mean - removed) / self.scale
-        self.weight = np.ones((len(rows), 1)) if weight is None else weight[rows, None]
-
-    def _back(self, residuals: Floats) -> Floats:
-        weighted = self.weight * residuals
-        product: Floats = self.X.T @ weighted - np.outer(self.mean, weighted.sum(axis=0))
-        return product
+        self.weight = np.ones(len(rows)) if weight is None else weight[rows]
 
     def solve(self, alphas: Floats) -> Floats:
         targets = len(self.y_mean)
         penalties = np.repeat(alphas, targets)
-        residual = np.tile(self._back(self.design.Y[self.training.rows] - self.y_mean), len(alphas))
+        cells, Y = (
+            SparseRows.of(self.X),
+            self.weight[:, None] * (self.design.Y[self.training.rows] - self.y_mean),
+        )
+        residual = np.tile(self.X.T @ Y - np.outer(self.mean, Y.sum(axis=0)), len(alphas))
         # With no penalty to speak of, steps that treat most columns alike lead to the least-norm solution.
         typical = np.median(self.sizes[self.sizes > 0]) if self.sizes.any() else 1.0
         slight = 1e-10 * self.sizes.min(where=self.sizes > 0, initial=typical)
@@ -255,7 +255,7 @@ class Iterative(Problem):
             checkpoint()
             live: Array | slice = slice(None) if active.all() else active
             step = direction[:, live]
-            image = self._back(self.X @ step - self.mean @ step) + penalties[live] * step
+            image = centred_gram_times(cells, self.mean, self.weight, step) + penalties[live] * step
             length = energy[live] / np.einsum("pc,pc->c", step, image)
             solution[:, live] += length * step
             residual[:, live] -= length * image

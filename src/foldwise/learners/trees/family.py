@@ -24,7 +24,7 @@ from foldwise.learners.trees.settings import (
     target_for,
 )
 from foldwise.learners.trees.sparse_growing import grow_sparse
-from foldwise.learners.trees.tree import LEAF, Tree
+from foldwise.learners.trees.tree import LEAF, Tree, likeliest
 
 
 class Sorted(NamedTuple):
@@ -123,12 +123,13 @@ def node_outcomes(
     """What nodes predict: their means, or for a classifier, which has a `smoothing`, its response."""
     if smoothing is None:
         return tree.value[nodes, 0, 0] if tree.n_outputs == 1 else tree.value[nodes, :, 0]
+    if response == "predict" and not smoothing:
+        return tree.likeliest[nodes]
     shares = tree.value[nodes, 0]
     if smoothing:
         pull = smoothing / (tree.weighted_n_node_samples[nodes, None] + smoothing)
         shares = shares + pull * (tree.value[0, 0] - shares)
-    # Rounding lets equal classes tie, and go to the first, in whatever order their weights were summed.
-    return shares.astype(np.float32).argmax(axis=1) if response == "predict" else shares
+    return likeliest(shares) if response == "predict" else shares
 
 
 class Trees(Family[Sorted]):

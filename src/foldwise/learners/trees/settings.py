@@ -47,13 +47,9 @@ def _named(setting: Any, data: Data) -> Array:
 
 
 def target_for(data: Data, learner: Any, rows: Rows, weight: Floats | None) -> Target:
-    criterion = (
-        ENTROPY
-        if learner.criterion in ("entropy", "log_loss")
-        else SQUARES
-        if data.n_classes in (0, 2)
-        else GINI
-    )
+    criterion = SQUARES if data.n_classes in (0, 2) else GINI
+    if learner.criterion in ("entropy", "log_loss"):
+        criterion = ENTROPY
     values = (
         data.y.reshape(len(data.y), -1).astype(np.float64, copy=False) if criterion == SQUARES else NO_TARGET
     )

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from foldwise.compiled.jit import kernel, step
 from foldwise.compiled.sparse_rows import SparseRows, add_row, wipe_row
+from foldwise.compiled.vector import cell, put, rarely
 from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
 from foldwise.core.cached import cached_property
 from foldwise.core.errors import InputError
@@ -15,7 +16,12 @@ from foldwise.core.learner import require, require_array
 from foldwise.core.threads import each, slices
 
 LEAF, UNDEFINED = -1, -2
-_ABREAST = 16
+_ABREAST, _LEVELS_AT_ONCE = 128, 4
+
+
+def likeliest(shares: Floats) -> Rows:
+    """Rounding lets equal classes tie, and go to the first, in whatever order their weights were summed."""
+    return np.asarray(shares.astype(np.float32).argmax(axis=1))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,6 +90,11 @@ class Tree:
         falls[inner] = np.maximum(risks[inner] - risks[inner + 1] - risks[self.children_right[inner]], 0)
         return falls
 
+    @cached_property
+    def likeliest(self) -> Rows:
+        """Each node's class."""
+        return likeliest(self.value[:, 0])
+
     def left_categories(self, node: int) -> Floats:
         return self.categories[self.category_starts[node] : self.category_starts[node + 1]]
 
@@ -110,7 +121,7 @@ class Tree:
             read_only(one) for one in (self.routes, self.threshold, self.category_starts, self.categories)
         ]
         walk: Callable[..., None] = descend_sparse if sparse.issparse(X) else descend
-        matrix = SparseRows.of(X) if sparse.issparse(X) else read_only(X)
+        matrix = SparseRows.of(X) if sparse.issparse(X) else read_only(np.ascontiguousarray(X))
         each(
             lambda part: walk(matrix, read_only(chosen[part]), *routes, leaves[part]),
             slices(len(chosen), 2**13),
@@ -187,21 +198,45 @@ def _pass_down(rights: Rows, stops: Array, stand_ins: Rows) -> None:
 def descend(
     X: Array, rows: Rows, routes: Array, thresholds: Floats, starts: Rows, categories: Floats, leaves: Rows
 ) -> None:
-    """Several rows go down abreast and without a branch, so that one's wait for memory hides the others'."""
+    """Many rows go down abreast and without a branch, so that one's wait for memory hides the others'."""
+    room = np.empty((3, _ABREAST), np.intp)
+    slots, cells, nodes = room[0], room[1], room[2]
     for first in range(0, len(rows), _ABREAST):
-        group, nodes = rows[first : first + _ABREAST], leaves[first : first + _ABREAST]
-        nodes[:] = 0
-        moved = True
-        while moved:
-            moved = False
-            for slot in range(len(nodes)):
-                node = np.uintp(nodes[slot])
-                value, threshold = X[np.uintp(group[slot]), routes[node, 2]], thresholds[node]
-                way = np.uintp((value > threshold) + 3 * (value != value))
-                if threshold != threshold and value == value:
-                    way = np.uintp(not _holds(categories[starts[node] : starts[node + np.uintp(1)]], value))
-                nodes[slot] = routes[node, way]
-                moved |= routes[node, way] != node
+        count = min(_ABREAST, len(rows) - first)
+        for at in range(count):
+            slots[at], cells[at], nodes[at] = first + at, rows[first + at] * X.shape[1], 0
+        while count:
+            for _ in range(_LEVELS_AT_ONCE):
+                _go_down(X, cells[:count], nodes, routes, thresholds, starts, categories)
+            count = _drop_arrived(routes, slots[:count], cells, nodes, leaves)
+
+
+@step
+def _go_down(
+    X: Array, cells: Rows, nodes: Rows, routes: Array, thresholds: Floats, starts: Rows, categories: Floats
+) -> None:
+    """One level, for the rows that start at those `cells` of X."""
+    for at in range(len(cells)):
+        node = cell(nodes, at)
+        value, threshold = cell(X, cell(cells, at) + cell(routes, 4 * node + 2)), cell(thresholds, node)
+        way = int(value > threshold)
+        if rarely((value != value) | (threshold != threshold)):
+            way = 3 if value != value else 1 - _holds(categories[starts[node] : starts[node + 1]], value)
+        put(nodes, at, cell(routes, 4 * node + way))
+
+
+@step
+def _drop_arrived(routes: Array, slots: Rows, cells: Rows, nodes: Rows, leaves: Rows) -> int:
+    """Returns how many rows have still to reach a leaf."""
+    kept = 0
+    for at in range(len(slots)):
+        slot, start, node = cell(slots, at), cell(cells, at), cell(nodes, at)
+        put(leaves, slot, node)
+        put(slots, kept, slot)
+        put(cells, kept, start)
+        put(nodes, kept, node)
+        kept += cell(routes, 4 * node) != node
+    return kept
 
 
 @kernel

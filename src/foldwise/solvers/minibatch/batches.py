@@ -129,13 +129,10 @@ def _learn(
     turn = 0
     for layer in range(hidden + 2):
         first, stop = net.starts[layer], net.starts[layer + 1] if layer <= hidden else len(parameters.weights)
-        count = (
-            padded(net.widths[layer + 1], lanes) // lanes
-            if layer < hidden
-            else outputs
-            if layer == hidden
-            else 1
-        )
+        if layer < hidden:
+            count = padded(net.widths[layer + 1], lanes) // lanes
+        else:
+            count = outputs if layer == hidden else 1
         cells = (stop - first) // count
         for part in range((piece - turn) % len(batch.totals), count, len(batch.totals)):
             if layer < hidden:

@@ -16,7 +16,7 @@ from foldwise.core.part import Configured
 from foldwise.core.rules import Rule
 from foldwise.core.threads import each, working
 from foldwise.core.validation import as_target
-from foldwise.learners.densities.em import Standard
+from foldwise.learners.densities.standard import Standard
 from foldwise.learners.kernels.estimators import SVC
 from foldwise.learners.kernels.features import NystromFeatures
 from foldwise.learners.kernels.forms import rbf_kernel
