@@ -24,7 +24,7 @@ import foldwise as fw
 from foldwise.core.threads import working
 from foldwise.diagnostics.columns import Columns
 from foldwise.selection.sample import Sample
-from foldwise.selection.splitting.schemes import make_scheme
+from foldwise.selection.splitting.cv import make_scheme
 from foldwise.stats.metrics import find_metric
 from foldwise.study.search import Search
 

@@ -21,7 +21,7 @@ from foldwise.selection.results.result import value_in_words
 from foldwise.selection.running.engine import troubles
 from foldwise.selection.running.executors import running_on
 from foldwise.selection.setting import Options, Setting
-from foldwise.selection.splitting.folds import Split
+from foldwise.selection.splitting.schemes import Split
 
 
 @dataclass(frozen=True, eq=False)

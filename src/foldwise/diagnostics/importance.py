@@ -21,7 +21,7 @@ from foldwise.selection.results.result import SweepResult
 from foldwise.selection.running.tasks import Trial
 from foldwise.selection.sample import take
 from foldwise.selection.setting import Setting
-from foldwise.selection.splitting.folds import Split
+from foldwise.selection.splitting.schemes import Split
 from foldwise.stats.intervals import Difference, Scored, difference
 
 _SHOWN = 15

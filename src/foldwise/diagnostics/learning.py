@@ -15,7 +15,7 @@ from foldwise.selection.results.choosing import chosen
 from foldwise.selection.results.held_out import best_of
 from foldwise.selection.running.executors import running_on
 from foldwise.selection.setting import Options, Setting
-from foldwise.selection.splitting.folds import Split
+from foldwise.selection.splitting.schemes import Split
 from foldwise.stats.intervals import Estimate, Scored, estimate
 from foldwise.stats.metric import Metric
 from foldwise.stats.power_law import PowerLaws, fit_power_laws

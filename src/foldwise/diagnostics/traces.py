@@ -9,7 +9,7 @@ from foldwise.core.arrays import Array, Floats
 from foldwise.selection.results.held_out import HeldOut, Piece
 from foldwise.selection.running.tasks import Trial
 from foldwise.selection.setting import Setting
-from foldwise.selection.splitting.folds import Split
+from foldwise.selection.splitting.schemes import Split
 
 
 class Trace(NamedTuple):

@@ -16,8 +16,8 @@ from foldwise.selection.planning.stages import arrange
 from foldwise.selection.running.engine import Engine, running, troubles
 from foldwise.selection.running.tasks import Job, Report, Trial
 from foldwise.selection.sample import Sample
-from foldwise.selection.splitting.folds import Split
-from foldwise.selection.splitting.schemes import make_scheme
+from foldwise.selection.splitting.cv import make_scheme
+from foldwise.selection.splitting.schemes import Split
 from foldwise.selection.truth import Truth
 from foldwise.stats.metric import Metric
 from foldwise.stats.metrics import AUC_OF_DECISIONS, find_metric

@@ -12,8 +12,9 @@ from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import InputError
 from foldwise.diagnostics.columns import Columns
 from foldwise.selection.sample import Sample
+from foldwise.selection.splitting.cv import make_scheme
 from foldwise.selection.splitting.folds import Folds, TimeFolds
-from foldwise.selection.splitting.schemes import Scheme, make_scheme
+from foldwise.selection.splitting.schemes import Scheme
 from foldwise.study.findings import Finding
 from foldwise.tables.deciding.leaks import find_leaks
 from foldwise.tables.deciding.roles import decide_schema

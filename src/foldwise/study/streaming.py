@@ -55,9 +55,8 @@ class Streaming:
         return self._hashing.hashes(job.table, job.schema.matrix(job.table), self.large.numbers)[job.rows]
 
     def scheme(self) -> Scheme:
-        splits, kind, units, copies = self._hashing.folds.dealt(self._hashes, bool(self.job.structure.column))
-        scheme = Scheme(len(self._hashes), kind, splits, units, copies)
-        return with_enough_folds(scheme, scheme.rows if units is None else units.max() + 1)
+        scheme = self._hashing.folds.dealt(self._hashes, bool(self.job.structure.column))
+        return with_enough_folds(scheme, scheme.rows if scheme.units is None else scheme.units.max() + 1)
 
     def rows(self, without: Sequence[str] = ()) -> StreamedRows:
         passes = Passes(self.large.source(self._hashing, without), self.large.cluster)

@@ -16,9 +16,8 @@ from foldwise.core.family import Path, widened
 from foldwise.selection.results.held_out import HeldOut, Piece
 from foldwise.selection.running.tasks import Trial
 from foldwise.selection.setting import Setting
-from foldwise.selection.splitting.folds import Split
 from foldwise.selection.splitting.hash_folds import BUCKETS, HashFolds
-from foldwise.selection.splitting.schemes import Scheme
+from foldwise.selection.splitting.schemes import Scheme, Split
 from foldwise.selection.streaming.rows import StreamedRows, transformed
 from foldwise.selection.streaming.sources import Chunk
 from foldwise.selection.truth import Truth

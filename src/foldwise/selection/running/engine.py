@@ -26,8 +26,8 @@ from foldwise.selection.running.remote import on_cluster
 from foldwise.selection.running.streamed import refit_streamed, run_streamed
 from foldwise.selection.running.tasks import Job, Report
 from foldwise.selection.sample import Sample, guarded
-from foldwise.selection.splitting.folds import Split
 from foldwise.selection.splitting.rounds import rounds_for
+from foldwise.selection.splitting.schemes import Split
 from foldwise.selection.streaming.rows import StreamedRows
 
 Task = Callable[[], list[Report]]

@@ -9,8 +9,8 @@ from foldwise.core.family import Blocks
 from foldwise.core.threads import Once
 from foldwise.selection.planning.stages import Preparation, Stage
 from foldwise.selection.running.tasks import Job, Report
-from foldwise.selection.splitting.folds import Split
 from foldwise.selection.splitting.rounds import rounds_for
+from foldwise.selection.splitting.schemes import Split
 
 
 class _Task(NamedTuple):

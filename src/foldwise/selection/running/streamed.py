@@ -11,7 +11,7 @@ import numpy as np
 from foldwise.core.family import Blocks
 from foldwise.selection.planning.stages import Preparation, Stage
 from foldwise.selection.running.tasks import Job, Report
-from foldwise.selection.splitting.folds import Split
+from foldwise.selection.splitting.schemes import Split
 from foldwise.selection.streaming.rows import StreamedRows
 
 

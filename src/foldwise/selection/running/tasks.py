@@ -17,7 +17,7 @@ from foldwise.core.threads import checkpoint, each
 from foldwise.selection.planning.blueprints import Blueprint
 from foldwise.selection.planning.stages import Preparation, Stage, is_pairwise
 from foldwise.selection.sample import Sample, guarded, take
-from foldwise.selection.splitting.folds import Split
+from foldwise.selection.splitting.schemes import Split
 
 
 @dataclass(frozen=True)

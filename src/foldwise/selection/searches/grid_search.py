@@ -21,7 +21,7 @@ from foldwise.selection.running.tasks import Job
 from foldwise.selection.sample import Sample
 from foldwise.selection.searches.score_table import ScoreTable
 from foldwise.selection.searches.scorers import SOLE, Scorers, as_score, our_metric
-from foldwise.selection.splitting.schemes import make_scheme
+from foldwise.selection.splitting.cv import make_scheme
 from foldwise.selection.truth import Truth
 
 _RULES = {

@@ -16,7 +16,6 @@ from foldwise.selection.planning.stages import arrange
 from foldwise.selection.sample import Sample
 from foldwise.selection.setting import Setting
 from foldwise.selection.splitting.hash_folds import BUCKETS, HashFolds, sampled
-from foldwise.selection.splitting.schemes import Scheme
 from foldwise.selection.streaming.passes import Passes
 from foldwise.selection.streaming.rows import (
     OnBlocks,
@@ -101,8 +100,7 @@ def surveyed(
     if isinstance(drawn, Exception):
         raise drawn
     sample = drawn.whole()
-    splits, kind, units, copies = folds.dealt(sample.hashes, groups is not None)
-    scheme = Scheme(len(sample.X), kind, splits, units, copies)
+    scheme = folds.dealt(sample.hashes, groups is not None)
     setting = Setting.of(estimator, grid, named(sample.X, source.names), sample.y, cv=scheme, **options)
     if len(sample.X) == source.rows:
         return setting, sample.numbers

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -13,35 +13,7 @@ from foldwise.core.arrays import Array, Rows
 from foldwise.core.errors import InputError
 from foldwise.selection.sample import count_rows
 from foldwise.selection.splitting.copies import find_copies
-
-
-class Split(NamedTuple):
-    """Sets of rows to score, each by itself, and the rows to train on: None is all the others."""
-
-    tests: tuple[Rows, ...]
-    train: Rows | None = None
-
-    def training(self, rows: int) -> Rows:
-        if self.train is not None:
-            return self.train
-        others = np.ones(rows, bool)
-        for test in self.tests:
-            others[test] = False
-        return np.flatnonzero(others)
-
-    def capped(self, rows: int, most: int) -> "Split":
-        """With at most so many training rows, evenly spread."""
-        train = self.training(rows)
-        return self._replace(train=train[:: -(-len(train) // most)]) if len(train) > most else self
-
-
-class Dealt(NamedTuple):
-    splits: list[Split]
-    kind: str
-    """shuffled, stratified, grouped or time."""
-    units: Rows | None
-    """Rows with the same number are related. None if no two are."""
-    copies: int
+from foldwise.selection.splitting.schemes import Scheme, Split
 
 
 def group_codes(groups: Any, rows: int) -> Rows:
@@ -65,7 +37,7 @@ def _related(X: Any, y: Any, groups: Any) -> tuple[Rows | None, int]:
 
 
 class Splitter:
-    def deal(self, X: Any, y: Any, groups: Any, labels: Rows | None) -> Dealt:
+    def deal(self, X: Any, y: Any, groups: Any, labels: Rows | None) -> Scheme:
         """`labels` are the classes' positions, if y is to be stratified."""
         raise NotImplementedError
 
@@ -98,7 +70,7 @@ class Folds(Splitter):
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         return self.repeats * max(int(self.size), 1)
 
-    def deal(self, X: Any, y: Any, groups: Any, labels: Rows | None) -> Dealt:
+    def deal(self, X: Any, y: Any, groups: Any, labels: Rows | None) -> Scheme:
         units, copies = _related(X, y, groups)
         unit_of = np.arange(count_rows(X)) if units is None else units
         sizes = np.bincount(unit_of)
@@ -121,7 +93,7 @@ class Folds(Splitter):
             folds = fold_of[unit_of]
             splits += [Split((np.flatnonzero(folds == fold),)) for fold in range(max(int(self.size), 1))]
         kind = "grouped" if groups is not None else "shuffled" if labels is None else "stratified"
-        return Dealt(splits, kind, units, copies)
+        return Scheme(len(unit_of), kind, splits, units, copies)
 
     def _turns(self, sizes: Rows) -> Rows:
         """The fold of each unit, in the order dealt. A single validation split is fold 0."""
@@ -161,7 +133,7 @@ class TimeFolds(Splitter):
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         return self.size
 
-    def deal(self, X: Any, y: Any, groups: Any, labels: Rows | None) -> Dealt:
+    def deal(self, X: Any, y: Any, groups: Any, labels: Rows | None) -> Scheme:
         rows = count_rows(X)
         times: Array = np.arange(rows) if self.time is None else np.asarray(self.time)
         if times.shape != (rows,) or (times != times).any():
@@ -182,4 +154,4 @@ class TimeFolds(Splitter):
         starts = np.minimum(np.maximum.accumulate(starts - turns), len(passed) - self.size) + turns
         folds = np.searchsorted(starts, moments, side="right") - 1
         splits = [Split((np.flatnonzero(folds == fold),), np.flatnonzero(folds < fold)) for fold in turns]
-        return Dealt(splits, "time", moments, copies)
+        return Scheme(rows, "time", splits, moments, copies)

@@ -13,7 +13,8 @@ from foldwise.core.errors import InputError
 from foldwise.core.validation import as_matrix
 from foldwise.selection.sample import count_rows
 from foldwise.selection.splitting.copies import find_copies
-from foldwise.selection.splitting.folds import Dealt, Split, Splitter, group_codes
+from foldwise.selection.splitting.folds import Splitter, group_codes
+from foldwise.selection.splitting.schemes import Scheme, Split
 
 HEAD_ROWS, BUCKETS = 10_000, 200
 """Each fold is cut into buckets by the same hash. A bucket's rows count as one draw."""
@@ -70,14 +71,14 @@ class HashFolds(Splitter):
         """Bucket b is in fold b // BUCKETS."""
         return np.asarray(hashes % np.uint64(self.size * BUCKETS), np.intp)
 
-    def deal(self, X: Any, y: Any, groups: Any, labels: Rows | None) -> Dealt:
+    def deal(self, X: Any, y: Any, groups: Any, labels: Rows | None) -> Scheme:
         rows = count_rows(X)
         if groups is not None:
             group_codes(groups, rows)
         hashes = self.hashes(X, groups, np.arange(rows), groups is None and repeats_by_chance(X))
         return self.dealt(hashes, groups is not None)
 
-    def dealt(self, hashes: Array, grouped: bool) -> Dealt:
+    def dealt(self, hashes: Array, grouped: bool) -> Scheme:
         folds, units = self.buckets(hashes) // BUCKETS, np.unique(hashes, return_inverse=True)[1]
         if len(np.unique(folds)) < self.size:
             what = "groups" if grouped else "distinct rows"
@@ -86,6 +87,5 @@ class HashFolds(Splitter):
             )
         splits = [Split((np.flatnonzero(folds == fold),)) for fold in range(self.size)]
         repeats = len(units) - int(units.max()) - 1
-        return Dealt(
-            splits, "grouped" if grouped else "shuffled", units if repeats else None, repeats * (not grouped)
-        )
+        kind, copies = ("grouped", 0) if grouped else ("shuffled", repeats)
+        return Scheme(len(hashes), kind, splits, units if repeats else None, copies)

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldwise.selection.splitting.folds import Split
-from foldwise.selection.splitting.schemes import Scheme
+from foldwise.selection.splitting.schemes import Scheme, Split
 
 _EVERY_PAIR, _SOME_PAIRS = range(3, 7), range(7, 21)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from foldwise.core.arrays import Rows
 from foldwise.core.family import Blocks
-from foldwise.selection.splitting.folds import Split
+from foldwise.selection.splitting.schemes import Split
 
 _MOST_BLOCKS = 32
 
