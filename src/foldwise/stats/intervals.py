@@ -122,7 +122,8 @@ def spread_of(scored: Scored) -> Spread:
         shared, step = scale * float(moves.var()) * (k > 1), max(scale * float(moves.mean()), 0.0)
     shared = 0.6 * own if scored.self_chosen else shared
     unit = float(np.abs(pulls).max()) or 1.0
-    skew = max(unit * float(np.sum((pulls / unit) ** 3)) / (own / unit / unit or 1.0), 0.0)
+    scaled = pulls / unit
+    skew = max(unit * float(scaled**2 @ scaled) / (own / unit / unit or 1.0), 0.0)
     return Spread(
         own + min(shared, own), len(pulls), float(pulls.max()), skew, step, min(max(shared - own, 0), own)
     )
