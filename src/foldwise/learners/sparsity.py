@@ -17,12 +17,17 @@ def dense(X: Matrix) -> Array:
     return X if isinstance(X, np.ndarray) else densify(X)
 
 
+def is_faster_dense(X: Matrix) -> bool:
+    """Whether sparse rows are few, or fairly dense."""
+    cells = X.shape[0] * X.shape[1]
+    return bool(cells <= _FEW_CELLS or cells <= min(X.nnz / _FAIRLY_DENSE, MOST_DENSIFIED_CELLS))
+
+
 def in_faster_form(X: Matrix) -> Matrix:
-    """Small or fairly dense rows are made dense. The rest are checked, as sparse moments pass over NaN."""
+    """Rows that stay sparse are checked, as sparse moments pass over NaN."""
     if isinstance(X, np.ndarray):
         return X
-    cells = X.shape[0] * X.shape[1]
-    if cells <= _FEW_CELLS or cells <= min(X.nnz / _FAIRLY_DENSE, MOST_DENSIFIED_CELLS):
+    if is_faster_dense(X):
         return densify(X)
     check_finite(X)
     return X
