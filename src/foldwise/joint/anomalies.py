@@ -1,80 +1,36 @@
 """Odd rows, at a stated rate of false alarms."""
 
 import math
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import OutlierMixin
 from sklearn.utils import check_random_state
 
 from foldwise.core import rules
-from foldwise.core.arrays import Array, Floats, Rows, read_only
+from foldwise.core.arrays import Floats, Matrix, Rows
 from foldwise.core.errors import InputError
 from foldwise.core.family import Data
 from foldwise.core.learner import require, require_array
 from foldwise.core.rules import Rule
 from foldwise.core.threads import slices, working
 from foldwise.core.unlabelled import EachAlone, Unlabelled
-from foldwise.learners.components import spectrum
-from foldwise.learners.neighbours.index import Index
+from foldwise.core.validation import check_finite
+from foldwise.joint.normal_rows import NormalRows
+from foldwise.learners.sparsity import dense, is_faster_dense
 
-_FOLDS, _MOST_REFERENCES, _MOST_AXES = 5, 4000, 100
-_SLACK = 0.03
-"""A direction's variance counts as at least this share of a column's."""
-
-
-class _Normal(NamedTuple):
-    """Normal rows, in a space where a step counts by its size and by how unusual its direction is.
-
-    For standardized z, the squared distance is |z|^2 + z^T (C + slack)^-1 z, with C their covariance.
-    """
-
-    origin: Floats
-    scale: Floats
-    axes: Floats
-    stretches: Floats
-    references: Floats
-
-    @classmethod
-    def of(cls, X: Array) -> "_Normal":
-        origin = np.nanmedian(np.where(np.isnan(X).all(axis=0), 0.0, X).astype(np.float64), axis=0)
-        offsets = np.nan_to_num(np.abs(X - origin))
-        # The wildest hundredth of a column does not set its scale.
-        limits = np.quantile(offsets, 0.99, axis=0, method="higher")
-        scale = np.sqrt(np.mean(np.minimum(offsets, np.where(limits > 0, limits, np.inf)) ** 2, axis=0))
-        scale = np.where(scale > 0, scale, 0.01 * np.maximum(np.abs(origin), 1))
-        Z = read_only(np.nan_to_num((X - origin) / scale).clip(-6, 6))
-        found = spectrum.of_rows(Z, np.arange(len(Z)), min(*Z.shape, _MOST_AXES))
-        variances = found.scatters / len(Z)
-        rest = (
-            variances[-1]
-            if len(variances) == Z.shape[1]
-            else (found.total / len(Z) - variances.sum()) / (Z.shape[1] - len(variances))
-        )
-        stretches = np.sqrt(1 + 1 / (np.append(variances, rest) + _SLACK + Z.shape[1] / len(Z)))
-        normal = cls(origin, scale, found.axes, stretches, np.empty(0))
-        return normal._replace(references=normal.placed(X))
-
-    def stretched(self, Z: Floats) -> Floats:
-        return np.asarray(
-            Z * self.stretches[-1] + Z @ self.axes.T * (self.stretches[:-1] - self.stretches[-1]) @ self.axes
-        )
-
-    def placed(self, X: Array) -> Floats:
-        return self.stretched(np.nan_to_num((X - self.origin) / self.scale).clip(-1e12, 1e12))
-
-    def nearest(self, X: Array, count: int) -> Any:
-        index = Index(read_only(self.references), np.arange(len(self.references)), "euclidean", "auto")
-        return index.nearest(self.placed(X), min(count, len(self.references)))
-
-    def oddness(self, X: Array, count: int) -> Floats:
-        return np.concatenate(
-            [self.nearest(X[part], count).distances.mean(axis=1) for part in slices(len(X), 2**15)]
-        )
+_FOLDS, _MOST_ROWS = 5, 4000
+_ROWS_FOR_A_NEIGHBOUR, _USUAL_REFERENCES = 40, 1000
+"""More references, with as many more neighbours, would only average the same distances more finely."""
 
 
 class _Detectors(EachAlone):
-    takes_missing = True
+    takes_missing = takes_sparse = True
+
+    def training_matrix(self, X: Any) -> Matrix:
+        matrix = self.matrix(X)
+        return dense(matrix) if sparse.issparse(matrix) and is_faster_dense(matrix) else matrix
 
 
 class AnomalyDetector(OutlierMixin, Unlabelled):  # type: ignore[misc]
@@ -82,7 +38,9 @@ class AnomalyDetector(OutlierMixin, Unlabelled):  # type: ignore[misc]
 
     The threshold is a conformal quantile of held-out scores, so about `false_alarm_rate` of new normal rows
     are flagged, whatever their distribution. With under 1 / rate rows, none can be. A missing cell counts as
-    its column's median. `n_neighbors` is by default a fortieth of the rows, from 3 to 100.
+    its column's median. `n_neighbors` is by default a fortieth of the rows, from 3 to 25.
+
+    Large, sparse input stays sparse, and its columns are only scaled.
     """
 
     family = _Detectors()
@@ -100,20 +58,15 @@ class AnomalyDetector(OutlierMixin, Unlabelled):  # type: ignore[misc]
     def learned(self, data: Data, rows: Rows) -> Self:
         if len(rows) < 3:
             raise InputError(f"To tell what is normal takes at least 3 rows. Got n_samples = {len(rows)}.")
-        X, order = data.X[rows], check_random_state(self.random_state).permutation(len(rows))
-        count, scores = (
-            self.n_neighbors or int(np.clip(min(len(X), _MOST_REFERENCES) // 40, 3, 100)),
-            np.empty(len(X)),
-        )
-        for part in slices(len(X), -(-len(X) // _FOLDS)):
-            scores[order[part]] = -_Normal.of(X[np.delete(order, part)[:_MOST_REFERENCES]]).oddness(
-                X[order[part]], count
-            )
-        # With as many references as the folds' models had, a new row's score is exchangeable with theirs.
-        normal, allowed = (
-            _Normal.of(X[np.delete(order, part)[:_MOST_REFERENCES]]),
-            math.floor(self.false_alarm_rate * (len(X) + 1)),
-        )
+        order = check_random_state(self.random_state).permutation(len(rows))
+        references = _MOST_ROWS if self.n_neighbors else _USUAL_REFERENCES
+        count = self.n_neighbors or max(min(len(rows), references) // _ROWS_FOR_A_NEIGHBOUR, 3)
+        scores = np.empty(len(rows))
+        for fold in slices(len(rows), math.ceil(len(rows) / _FOLDS)):
+            normal = NormalRows.of(data.X[rows[np.delete(order, fold)[:_MOST_ROWS]]], references)
+            scores[order[fold]] = -normal.oddness(data.X[rows[order[fold]]], count)
+        # The last fold's model is kept, so that a new row's score is exchangeable with the held-out ones.
+        allowed = math.floor(self.false_alarm_rate * (len(rows) + 1))
         offset = float(np.sort(scores)[allowed - 1]) if allowed else -math.inf
         return self.fitted(
             data, normal_=tuple(normal), n_neighbors_=int(count), held_out_scores_=scores, offset_=offset
@@ -123,7 +76,7 @@ class AnomalyDetector(OutlierMixin, Unlabelled):  # type: ignore[misc]
         """Minus the mean distance to the nearest normal rows: the lower, the odder."""
         rows = self._rows(X)
         with working():
-            return -_Normal(*self.normal_).oddness(rows, self.n_neighbors_)
+            return -NormalRows(*self.normal_).oddness(rows, self.n_neighbors_)
 
     def decision_function(self, X: Any) -> Floats:
         """Below zero for a flagged row."""
@@ -142,34 +95,27 @@ class AnomalyDetector(OutlierMixin, Unlabelled):  # type: ignore[misc]
         )
 
     def explain(self, X: Any) -> Floats:
-        """Each column's share in each row's oddness: how far changing it alone would close the gap to its
-        neighbours.
+        """Each column's share in each row's oddness.
+
+        That is how far changing it alone would close the gap to the row's neighbours.
         """
         rows = self._rows(X)
-        normal = _Normal(*self.normal_)
         with working():
-            near = normal.nearest(rows, self.n_neighbors_).rows
-        gaps = normal.placed(rows) - sum(normal.references[one] for one in near.T) / near.shape[1]
-        stiffness = (
-            normal.stretches[-1] ** 2
-            + (normal.stretches[:-1] ** 2 - normal.stretches[-1] ** 2) @ normal.axes**2
-        )
-        gains = normal.stretched(gaps) ** 2 / stiffness * ~np.isnan(rows)
+            gains = NormalRows(*self.normal_).gains(rows, self.n_neighbors_)
         return np.asarray(gains / np.maximum(gains.sum(axis=1, keepdims=True), 1e-300))
 
     def check_fitted_state(self) -> None:
-        normal, width = _Normal(*self.normal_), self.n_features_in_
-        shapes = (
-            (width,),
-            (width,),
-            (len(normal.axes), width),
-            (len(normal.axes) + 1,),
-            (len(normal.references), width),
-        )
-        for array, shape in zip(normal, shapes, strict=True):
+        (origin, scale, axes, stretches, references), width = self.normal_, self.n_features_in_
+        for array, *shape in (
+            (origin, width),
+            (scale, width),
+            (axes, len(axes), width),
+            (stretches, len(axes) + 1),
+        ):
             require_array(array, np.float64, *shape)
-        require(
-            normal.references.flags.c_contiguous and np.isfinite(normal.references).all(),
-            "the references are not rows",
-        )
+        if not sparse.issparse(references):
+            require_array(references, np.float64, len(references), width)
+            require(references.flags.c_contiguous, "the references are not rows")
+        require(references.shape[0] and references.shape[1] == width, "the references have another shape")
+        check_finite(references)
         rules.whole(1).check("AnomalyDetector", "n_neighbors_", self.n_neighbors_)
