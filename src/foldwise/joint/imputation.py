@@ -14,9 +14,7 @@ _MOST_NUMBERS, _MOST_ROWS = 100, 10_000
 
 
 def imputed(X: Floats, categorical: Sequence[int], wanted: Sequence[int]) -> Floats:
-    """X with the `wanted` columns filled: a number by its expected value, and a category by its likeliest
-    code.
-    """
+    """X with the `wanted` columns filled: a number by its mean given the rest, and a category by its mode."""
     filled, numbers = X.copy(), [at for at in range(X.shape[1]) if at not in categorical]
     tamed = without_wild(X)
     tamed[:, categorical] = X[:, categorical]
@@ -32,10 +30,8 @@ def imputed(X: Floats, categorical: Sequence[int], wanted: Sequence[int]) -> Flo
             inputs[:, numbers] = law.impute(inputs[:, numbers])
         if column in categorical:
             levels, counts = np.unique(y[kept], return_counts=True)
-            kept, y = (
-                np.isin(y, levels[np.argsort(-counts, kind="stable")[:MOST_CLASSES]]),
-                np.nan_to_num(y).astype(np.intp),
-            )
+            kept = np.isin(y, levels[np.argsort(-counts, kind="stable")[:MOST_CLASSES]])
+            y = np.nan_to_num(y).astype(np.intp)
         model = conditional(inputs[kept], y[kept], [at for at in categorical if at != column]).model
         filled[gaps, column] = np.clip(model.predict(inputs_of(inputs[gaps])), y[kept].min(), y[kept].max())
     return filled
