@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import ClassifierMixin
 
+from foldwise.compiled.moments import column_moments
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
 from foldwise.core.family import Data, Path, Response, widened
@@ -13,42 +15,59 @@ from foldwise.core.few_labels import SemiSupervised, unlabelled_in
 from foldwise.core.learner import Learner, class_weights, classes_in, require, require_array
 from foldwise.core.rules import Rule
 from foldwise.core.threads import Once, slices, working
-from foldwise.core.validation import check_finite, check_some_weight
+from foldwise.core.validation import as_matrix, check_finite, check_some_weight
 from foldwise.learners.neighbours.index import Index, Neighbours
+from foldwise.learners.sparsity import in_faster_form
 from foldwise.tasks.spreading.diffusion import Graph, closeness, steps_needed
 
 _DROWNING_RATIO = 10
+_ROUNDING = 1e-14
+"""A column that varies by less than this share of its mean is constant."""
 
 
-def _index_of(Z: Array, rows: Rows | None = None) -> Index:
-    return Index(Z, np.arange(len(Z)) if rows is None else rows, "euclidean", "auto")
+def _index_of(Z: Matrix, rows: Rows | None = None) -> Index:
+    return Index(Z, np.arange(Z.shape[0]) if rows is None else rows, "euclidean", "auto")
 
 
-def _scales(X: Floats, scale: Any) -> Floats:
+def _stacked(labelled: Matrix, unlabelled: Matrix) -> Matrix:
+    if sparse.issparse(labelled) or sparse.issparse(unlabelled):
+        parts = [sparse.csr_array(one, dtype=np.float64) for one in (labelled, unlabelled)]
+        return in_faster_form(sparse.vstack(parts, format="csr"))
+    return read_only(np.concatenate([labelled, unlabelled], dtype=np.float64))
+
+
+def _scales(X: Matrix, scale: Any) -> Floats:
     """What to divide each column by."""
-    centred = X - X[0]  # A constant column then has no spread at all, not one of a rounding.
-    spreads = np.sqrt(
-        np.maximum(np.einsum("ij,ij->j", centred, centred) / len(X) - centred.mean(axis=0) ** 2, 0)
-    )
+    _, means, squares = column_moments(X, None, np.arange(X.shape[0]))
+    spreads = np.sqrt(squares / X.shape[0])
+    varies = spreads > _ROUNDING * np.abs(means)
     if scale == "auto":
-        varying = np.sort(spreads[spreads > 0])
-        scale = len(varying) and varying[-1] > _DROWNING_RATIO * varying[(len(varying) - 1) // 2]
-    return np.where((spreads > 0) & bool(scale), spreads, 1.0)
+        ordered = np.sort(spreads[varies])
+        scale = len(ordered) and ordered[-1] > _DROWNING_RATIO * ordered[(len(ordered) - 1) // 2]
+    return np.where(varies & bool(scale), spreads, 1.0)
+
+
+def _divided(X: Matrix, scales: Floats) -> Matrix:
+    if (scales == 1).all():
+        return X
+    if sparse.issparse(X):
+        return sparse.csr_array((X.data / scales[X.indices], X.indices, X.indptr), X.shape)
+    return read_only(X / scales)
 
 
 class _SpreadingPath(Path):
     def __init__(self, data: Data, rows: Rows, learners: Sequence[Any]) -> None:
         self.data, self.rows, self.learners, self.present = data, rows, learners, classes_in(data, rows)
-        self.X = np.concatenate([data.X[rows], unlabelled_in(data)], dtype=np.float64)
+        self.X = _stacked(data.X[rows], unlabelled_in(data))
         self.scale = _scales(self.X, learners[0].scale)
-        self.Z = read_only(self.X if (self.scale == 1).all() else self.X / self.scale)
+        self.Z = _divided(self.X, self.scale)
         self.index = _index_of(self.Z)
-        k = min(max(learner.n_neighbors for learner in learners), len(self.X) - 1)
+        k = min(max(learner.n_neighbors for learner in learners), self.X.shape[0] - 1)
         self.found = self.index.nearest_others(self.Z, slice(None), k) if k else None
 
     def predict(self, X: Matrix, response: Response) -> Array:
-        k = min(max(learner.n_neighbors for learner in self.learners), len(self.X))
-        found = self.index.nearest(X / self.scale, k)
+        k = min(max(learner.n_neighbors for learner in self.learners), self.X.shape[0])
+        found = self.index.nearest(_divided(X, self.scale), k)
         shares = np.array([self.model(index).shares(found) for index in range(len(self.learners))])
         predicted = shares.argmax(axis=2) if response == "predict" else shares
         return widened(predicted, self.present, self.data.n_classes, response)
@@ -60,7 +79,7 @@ class _SpreadingPath(Path):
 
     def model(self, index: int) -> Any:
         learner, data = self.learners[index], self.data
-        labels, Y = data.y[self.rows], np.zeros((len(self.X), len(self.present)))
+        labels, Y = data.y[self.rows], np.zeros((self.X.shape[0], len(self.present)))
         weight = class_weights(data, self.rows, learner.class_weight)[labels]
         check_some_weight(weight.sum())
         Y[np.arange(len(labels)), np.searchsorted(self.present, labels)] = weight
@@ -100,6 +119,7 @@ class _SpreadingPath(Path):
 class _Spreading(SemiSupervised):
     shares = "one search for every k and alpha"
     path_parameters = frozenset({"n_neighbors", "alpha", "smoothing", "class_weight", "tol", "max_iter"})
+    takes_sparse = True
 
     def path(self, data: Data, rows: Rows, learners: Sequence[Any]) -> Path:
         return _SpreadingPath(data, rows, learners)
@@ -164,27 +184,27 @@ class LabelSpreading(ClassifierMixin, Learner):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Floats:
         rows = self._rows(X)
         self.check_parameters()
-        index = self._index.get(lambda: _index_of(read_only(np.ascontiguousarray(self.X_ / self.scale_))))
-        k = min(self.n_neighbors, len(self.X_))
+        index = self._index.get(
+            lambda: _index_of(_divided(as_matrix(self.X_, keep_sparse=True), self.scale_))
+        )
+        k = min(self.n_neighbors, self.X_.shape[0])
+        Z, parts = _divided(rows, self.scale_), slices(rows.shape[0], 2**19 // k)
         with working(self.n_jobs):
-            return np.concatenate(
-                [
-                    self.shares(index.nearest(rows[part] / self.scale_, k))
-                    for part in slices(len(rows), 2**19 // k)
-                ]
-            )
+            return np.concatenate([self.shares(index.nearest(Z[part], k)) for part in parts])
 
     def predict(self, X: Any) -> Array:
         positions = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[positions])
 
     def check_fitted_state(self) -> None:
-        rows, classes = len(self.X_), len(self.classes_)
-        require_array(self.X_, np.float64, rows, self.n_features_in_)
+        rows, classes = self.X_.shape[0], len(self.classes_)
+        if not sparse.issparse(self.X_):
+            require_array(self.X_, np.float64, rows, self.n_features_in_)
+        require(rows and self.X_.shape[1] == self.n_features_in_, "the rows have another shape")
         require_array(self.scale_, np.float64, self.n_features_in_)
         require_array(self.label_distributions_, np.float64, rows, classes)
         require_array(self.class_prior_, np.float64, classes)
-        require(self.X_.size and classes and (self.scale_ > 0).all(), "the graph is not one")
-        check_finite(self.X_ / self.scale_)
+        require(len(self.scale_) and classes and (self.scale_ > 0).all(), "the graph is not one")
+        check_finite(_divided(self.X_, self.scale_))
         check_finite(self.label_distributions_)
         self._index = Once()
