@@ -5,7 +5,7 @@ up the weights of word t's features for tag k. A word costs tags^2, plus its fea
 tags are padded to whole vectors.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,12 +14,10 @@ from foldwise.compiled.jit import kernel, step
 from foldwise.compiled.runs import add_multiple
 from foldwise.compiled.vector import (
     DOUBLES,
-    aligned,
     cell,
     least,
     load,
     multiply_add,
-    padded,
     put,
     splat,
     store,
@@ -27,6 +25,12 @@ from foldwise.compiled.vector import (
 )
 from foldwise.core.arrays import Floats, Rows
 from foldwise.tasks.tagging.sentences import Sentences
+
+# Numba takes longer to recognize named tuples than to tag a sentence, so kernels are given plain ones.
+Text: TypeAlias = tuple[Rows, ...]
+"""The fields of `Sentences`."""
+Chain: TypeAlias = tuple[Rows, Rows, Floats, Floats]
+"""The fields of `Pairs`, their weights, and a tags x tags matrix."""
 
 
 class Pairs(NamedTuple):
@@ -45,11 +49,16 @@ class Links(NamedTuple):
     width: int
 
 
-def links_of(matrix: Floats) -> Links:
-    tags, width = len(matrix), padded(len(matrix), DOUBLES)
-    both = aligned(2 * tags * width, np.float64).reshape(2, tags, width)
-    both[:, :, tags:], both[0, :, :tags], both[1, :, :tags] = 0, matrix, matrix.T
-    return Links(both[0].ravel(), both[1].ravel(), tags, width)
+@kernel
+def _named(text: Text, chain: Chain) -> tuple[Sentences, Pairs, Floats, Links]:
+    first, pair_tags, weights, matrix = chain
+    tags = len(matrix)
+    width = (tags + DOUBLES - 1) // DOUBLES * DOUBLES
+    onward, back = np.zeros(tags * width), np.zeros(tags * width)
+    for before in range(tags):
+        for after in range(tags):
+            onward[before * width + after] = back[after * width + before] = matrix[before, after]
+    return Sentences(*text), Pairs(first, pair_tags), weights, Links(onward, back, tags, width)
 
 
 @step
@@ -181,13 +190,12 @@ def _count_pairs(
 
 
 @kernel
-def expected_counts(
-    sentences: Sentences, start: int, stop: int, pairs: Pairs, weights: Floats, links: Links
-) -> tuple[float, Floats, Floats]:
+def expected_counts(text: Text, start: int, stop: int, chain: Chain) -> tuple[float, Floats, Floats]:
     """Over some training sentences: the log partition sums, and the expected count of each pair and link.
 
-    `links` holds exp(transition), and the links' counts are yet to be multiplied by that.
+    The chain's matrix is exp(transition), and the links' counts are yet to be multiplied by that.
     """
+    sentences, pairs, weights, links = _named(text, chain)
     size, log_sum = _longest(sentences, start, stop) * links.width, 0.0
     state, alpha, marginals = np.empty(size), np.empty(size), np.empty(size)
     of_pairs, of_links = np.zeros(len(weights)), np.zeros(len(links.onward))
@@ -204,10 +212,9 @@ def expected_counts(
 
 
 @kernel
-def fill_marginals(
-    sentences: Sentences, start: int, stop: int, pairs: Pairs, weights: Floats, links: Links, out: Floats
-) -> None:
-    """out[word, tag] = P(tag | the word's sentence). `links` holds exp(transition)."""
+def fill_marginals(text: Text, start: int, stop: int, chain: Chain, out: Floats) -> None:
+    """out[word, tag] = P(tag | the word's sentence). The chain's matrix is exp(transition)."""
+    sentences, pairs, weights, links = _named(text, chain)
     size = _longest(sentences, start, stop) * links.width
     state, alpha = np.empty(size), np.empty(size)
     for sentence in range(start, stop):
@@ -235,10 +242,9 @@ def _add_best_paths(state: Floats, length: int, links: Links) -> None:
 
 
 @kernel
-def fill_best_tags(
-    sentences: Sentences, start: int, stop: int, pairs: Pairs, weights: Floats, links: Links, out: Rows
-) -> None:
-    """Viterbi's tagging, in which a tie goes to the first tag. `links` holds the transition weights."""
+def fill_best_tags(text: Text, start: int, stop: int, chain: Chain, out: Rows) -> None:
+    """Viterbi's tagging, in which a tie goes to the first tag. The chain's matrix is the transitions."""
+    sentences, pairs, weights, links = _named(text, chain)
     state = np.empty(_longest(sentences, start, stop) * links.width)
     for sentence in range(start, stop):
         first = sentences.first_word[sentence]

@@ -1,10 +1,12 @@
 """The negative log likelihood of tagged sentences, as an objective for the Newton solver."""
 
+import math
+
 import numpy as np
 
 from foldwise.core.arrays import Floats, Rows
 from foldwise.core.threads import each, slices
-from foldwise.tasks.tagging.lattice import Pairs, expected_counts, links_of
+from foldwise.tasks.tagging.lattice import Pairs, expected_counts
 from foldwise.tasks.tagging.sentences import Sentences
 
 STEPS_PER_ROUND = 10
@@ -16,7 +18,9 @@ _MOST_PARTS = 16
 def parts_of(sentences: Sentences) -> list[slice]:
     """Runs of sentences for threads to share."""
     count, words = len(sentences.first_word) - 1, int(sentences.first_word[-1])
-    return slices(count, -(-count // min(-(-words // _WORDS_PER_PART), _MOST_PARTS)))
+    if words <= _WORDS_PER_PART:
+        return [slice(0, count)]
+    return slices(count, math.ceil(count / min(math.ceil(words / _WORDS_PER_PART), _MOST_PARTS)))
 
 
 class Likelihood:
@@ -44,11 +48,8 @@ class Likelihood:
     def evaluate(self, points: Floats, which: Rows) -> tuple[Floats, Floats]:
         weights, transitions = self.split(points[0])
         factors = np.exp(transitions - transitions.max())
-        links = links_of(factors)
-        found = each(
-            lambda part: expected_counts(self.sentences, part.start, part.stop, self.pairs, weights, links),
-            self._parts,
-        )
+        text, chain = tuple(self.sentences), (*self.pairs, weights, factors)
+        found = each(lambda part: expected_counts(text, part.start, part.stop, chain), self._parts)
         value, gradient = self._n_links * transitions.max() - points[0] @ self.counts, -self.counts
         for_pairs, for_links = self.split(gradient)
         for log_sum, of_pairs, of_links in found:

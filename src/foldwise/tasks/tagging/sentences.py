@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from itertools import chain, count, repeat
+from itertools import accumulate, count, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,7 +54,7 @@ def numbered_tags(y: Any, sentences: Sentences) -> tuple[Rows, Array]:
         raise InputError(
             f"X[{at}] has {lengths[at]} words and y[{at}] has {len(rows[at])} tags. Give a tag for each word."
         )
-    tags = list(chain.from_iterable(rows))
+    tags = _joined(rows)
     if (at := _first_stranger(tags, str if isinstance(tags[0], str) else (int, np.integer))) is not None:
         raise InputError(
             f"y{_place(sentences.first_word, at)} is {tags[at]!r:.60}. "
@@ -68,17 +68,20 @@ def _flattened(X: Any) -> tuple[Rows, Rows, list[str]]:
     rows = _some(X, "X", "sentences")
     if (at := _first_stranger(rows, _LISTS)) is not None:
         raise InputError(f"X[{at}] is {rows[at]!r:.60}, not a list. {_FORM}")
-    first_word, words = _starts(rows), list(chain.from_iterable(rows))
-    for at in np.flatnonzero(np.diff(first_word) == 0)[:1]:
-        raise InputError(f"X[{at}] is an empty sentence. Leave it out.")
+    if 0 in (lengths := list(map(len, rows))):
+        raise InputError(f"X[{lengths.index(0)}] is an empty sentence. Leave it out.")
+    first_word, words = _starts(rows), _joined(rows)
     if (at := _first_stranger(words, _LISTS)) is not None:
         raise InputError(
             f"X{_place(first_word, at)} is {words[at]!r:.60}, not a list. X is a list of sentences. {_FORM}"
         )
-    first_feature, strings = _starts(words), list(chain.from_iterable(words))
-    if (at := _first_stranger(strings, str)) is not None:
-        word = int(np.searchsorted(first_feature, at, "right")) - 1
-        raise InputError(f"X{_place(first_word, word)} holds {strings[at]!r:.60}, not a string. {_FORM}")
+    first_feature, strings = _starts(words), _joined(words)
+    try:
+        "".join(strings)  # The quickest test that all are strings.
+    except TypeError:
+        at = _first_stranger(strings, str) or 0
+        place = _place(first_word, int(np.searchsorted(first_feature, at, "right")) - 1)
+        raise InputError(f"X{place} holds {strings[at]!r:.60}, not a string. {_FORM}") from None
     return first_word, first_feature, strings
 
 
@@ -90,13 +93,20 @@ def _some(values: Any, name: str, items: str) -> list[Any]:
 
 def _first_stranger(values: list[Any], kinds: type | tuple[type, ...]) -> int | None:
     """Where the first value of another type is. When there is none, no loop runs in Python."""
-    if all(issubclass(kind, kinds) for kind in set(map(type, values))):
+    if all(map(issubclass, set(map(type, values)), repeat(kinds))):
         return None
     return next(at for at, value in enumerate(values) if not isinstance(value, kinds))
 
 
 def _starts(runs: list[Any]) -> Rows:
-    return np.fromiter(chain([0], map(len, runs)), np.intp, len(runs) + 1).cumsum()
+    return np.fromiter(accumulate(map(len, runs), initial=0), np.intp, len(runs) + 1)
+
+
+def _joined(runs: list[Any]) -> list[Any]:
+    items: list[Any] = []
+    for run in runs:
+        items.extend(run)
+    return items
 
 
 def _place(first_word: Rows, word: int) -> str:

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,14 +9,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from foldwise.core import rules
-from foldwise.core.arrays import Array, Floats, Rows, read_only
+from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.learner import require, require_array
 from foldwise.core.part import Configured
 from foldwise.core.rules import Rule
 from foldwise.core.threads import each, working
 from foldwise.solvers.newton import minimize
 from foldwise.stats import sequences
-from foldwise.tasks.tagging.lattice import Links, Pairs, fill_best_tags, fill_marginals, links_of
+from foldwise.tasks.tagging.lattice import fill_best_tags, fill_marginals
 from foldwise.tasks.tagging.likelihood import STEPS_PER_ROUND, Likelihood, parts_of
 from foldwise.tasks.tagging.sentences import Sentences, in_vocabulary, numbered_tags, with_vocabulary
 
@@ -70,7 +69,8 @@ class SequenceTagger(Configured):
         start, rounds = np.zeros((1, len(likelihood.counts))), -(-self.max_iter // STEPS_PER_ROUND)
         with working(self.n_jobs):
             solution = minimize(likelihood, start, start + 2 * self.alpha, self.tol, rounds)
-            [point], [[loss], _] = solution.points, likelihood.evaluate(solution.points, np.arange(1))
+            [point] = solution.points
+            [loss], _ = likelihood.evaluate(solution.points, np.arange(1))
             self.objective_ = float(loss + self.alpha * (point @ point))
         if not solution.converged[0]:
             message = "SequenceTagger did not converge. Raise max_iter or alpha."
@@ -84,15 +84,15 @@ class SequenceTagger(Configured):
         """The likeliest tagging of each sentence as a whole. Features that `fit` did not see are ignored."""
         sentences = self._sentences(X)
         tags = np.empty(sentences.first_word[-1], np.intp)
-        self._fill(fill_best_tags, sentences, links_of(self.transitions_), tags)
-        return sentences.split(self.classes_[tags].tolist())
+        self._fill(fill_best_tags, sentences, self.transitions_, tags)
+        return sentences.split(self.classes_.take(tags).tolist())
 
     def predict_marginals(self, X: Any) -> list[Floats]:
         """For each sentence, (words, classes_): each word's chance of each tag, given the whole sentence."""
         sentences = self._sentences(X)
         chances = np.empty((sentences.first_word[-1], len(self.classes_)))
         factors = np.exp(self.transitions_ - self.transitions_.max())
-        self._fill(fill_marginals, sentences, links_of(factors), chances)
+        self._fill(fill_marginals, sentences, factors, chances)
         return sentences.split(chances)
 
     def score(self, X: Any, y: Any) -> float:
@@ -113,12 +113,14 @@ class SequenceTagger(Configured):
             check_is_fitted(self)
         return in_vocabulary(X, self.vocabulary_)
 
-    def _fill(self, kernel: Callable[..., None], sentences: Sentences, links: Links, out: Array) -> None:
-        pairs, parts = Pairs(read_only(self.first_pair_), read_only(self.pair_tags_)), parts_of(sentences)
-        weights = read_only(self.pair_weights_)
-        # Entering `working` costs more than tagging a sentence does.
-        with working(self.n_jobs) if len(parts) > 1 else nullcontext():
-            each(lambda part: kernel(sentences, part.start, part.stop, pairs, weights, links, out), parts)
+    def _fill(self, kernel: Callable[..., None], sentences: Sentences, matrix: Floats, out: Array) -> None:
+        text, chain = tuple(sentences), (self.first_pair_, self.pair_tags_, self.pair_weights_, matrix)
+        if len(parts := parts_of(sentences)) == 1:
+            # Entering `working` costs more than tagging a sentence does.
+            kernel(text, 0, parts[0].stop, chain, out)
+            return
+        with working(self.n_jobs):
+            each(lambda part: kernel(text, part.start, part.stop, chain, out), parts)
 
     def check_fitted_state(self) -> None:
         tags, features, pairs = len(self.classes_), len(self.vocabulary_), len(self.pair_tags_)
