@@ -10,17 +10,19 @@ from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import ParameterError
 from foldwise.plotting.figures import Series, cloud, grid, lines
 from foldwise.plotting.images import Plotted
-from foldwise.selection.results.result import SweepResult
+from foldwise.selection.results.result import SweepResult, Which
 
-_MOST_CLASSES, _MOST_CURVES, _STEPS = 10, 4, 100
+_MOST_CLASSES, _MOST_CURVES, _POINTS = 10, 4, 200
 
 
-def held_out_pairs(result: SweepResult) -> tuple[Rows, Array, Array]:
-    """The rows that were held out, their targets or class positions, and the winner's predictions."""
+def held_out_pairs(result: SweepResult, candidate: Which | None = None) -> tuple[Rows, Array, Array]:
+    """The rows that were held out, their targets or class positions, and by default the winner's
+    predictions.
+    """
     held = result.held_out
-    rows = np.unique(held.rows[held.weight > 0])
-    predicted = result.predictions()[rows]
-    if result.classes is not None and predicted.ndim == 1 and held.metric.response == "predict":
+    rows = np.flatnonzero(np.bincount(held.rows, held.weight))
+    predicted = result.predictions(candidate).take(rows, axis=0)
+    if result.classes is not None and held.metric.response == "predict":
         predicted = np.searchsorted(result.classes, predicted.astype(result.classes.dtype))
     return rows, held.truth.y[rows], predicted
 
@@ -35,14 +37,8 @@ class Agreement(Plotted):
         return cloud(ax, self.predicted, self.actual, f"Predicted {self.name}", f"Actual {self.name}", 1.0)
 
     def plot_residuals(self, ax: Any = None) -> Any:
-        return cloud(
-            ax,
-            self.predicted,
-            self.actual - self.predicted,
-            f"Predicted {self.name}",
-            "Actual minus predicted",
-            0.0,
-        )
+        residuals = self.actual - self.predicted
+        return cloud(ax, self.predicted, residuals, f"Predicted {self.name}", "Actual minus predicted", 0.0)
 
 
 def predicted_vs_actual(result: SweepResult, name: str = "value") -> Agreement:
@@ -63,17 +59,19 @@ class Confusion(Plotted):
         kept = np.sort(np.argsort(-self.counts.sum(axis=1), kind="stable")[:_MOST_CLASSES])
         merging, names = np.eye(len(self.counts), dtype=int)[kept], [self.classes[at] for at in kept]
         if len(kept) < len(self.counts):
-            merging, names = (
-                np.vstack([merging, 1 - merging.sum(axis=0)]),
-                [*names, f"{len(self.counts) - len(kept)} others"],
-            )
+            merging = np.vstack([merging, 1 - merging.sum(axis=0)])
+            names.append(f"{len(self.counts) - len(kept)} others")
         return grid(ax, merging @ self.counts @ merging.T, names, "Predicted", "Actual")
 
 
 def _names(result: SweepResult, names: Sequence[Any]) -> list[str]:
     if result.classes is None:
-        raise ParameterError("This is for classes. For numbers, see `predicted_vs_actual`.")
-    return [str(name) for name in names or result.classes]
+        raise ParameterError("This is for one target of classes. For numbers, see `predicted_vs_actual`.")
+    if len(names) not in (0, len(result.classes)):
+        raise ParameterError(
+            f"There are {len(result.classes)} classes and {len(names)} names. Give one for each."
+        )
+    return [str(name) for name in (names if len(names) else result.classes)]
 
 
 def confusion(result: SweepResult, names: Sequence[Any] = ()) -> Confusion:
@@ -81,10 +79,8 @@ def confusion(result: SweepResult, names: Sequence[Any] = ()) -> Confusion:
     classes, (_, actual, predicted) = _names(result, names), held_out_pairs(result)
     if result.held_out.metric.response != "predict":
         predicted = predicted.argmax(axis=1) if predicted.ndim == 2 else predicted > 0
-    return Confusion(
-        classes,
-        np.bincount(actual * len(classes) + predicted, minlength=len(classes) ** 2).reshape(len(classes), -1),
-    )
+    counts = np.bincount(actual * len(classes) + predicted, minlength=len(classes) ** 2)
+    return Confusion(classes, counts.reshape(len(classes), -1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,17 +127,21 @@ def roc_curves(result: SweepResult, names: Sequence[Any] = ()) -> Rankings:
         raise ParameterError(
             "These curves need a sweep by log_loss, brier or auc, of a model with probabilities."
         )
-    sizes, found = np.bincount(actual, minlength=len(classes)), []
-    for label in [1] if len(classes) == 2 else np.argsort(-sizes, kind="stable")[:_MOST_CURVES].tolist():
-        if 0 < sizes[label] < len(actual):
-            ranks = np.unique(-scores[:, label], return_inverse=True)[1]
-            hits, flags = np.bincount(ranks, actual == label).cumsum(), np.bincount(ranks).cumsum()
-            recall, alarms = hits / hits[-1], (flags - hits) / (flags[-1] - hits[-1])
-            kept = np.unique(
-                np.searchsorted(recall + alarms, np.linspace(0, 2, 2 * _STEPS)).clip(max=len(hits) - 1)
-            )
-            recall, alarms, precision = np.column_stack(
-                [[0, 0, 1], np.array([recall, alarms, hits / flags])[:, kept]]
-            )
-            found.append(Ranking(classes[label], recall, alarms, precision, sizes[label] / len(actual)))
-    return Rankings(found)
+    sizes = np.bincount(actual, minlength=len(classes))
+    shown = [1] if len(classes) == 2 else np.argsort(-sizes, kind="stable")[:_MOST_CURVES].tolist()
+    return Rankings(
+        [_ranking(classes[at], actual == at, scores[:, at]) for at in shown if 0 < sizes[at] < len(actual)]
+    )
+
+
+def _ranking(name: str, is_member: Array, scores: Floats) -> Ranking:
+    """Thinned to points that lie evenly along the ROC curve."""
+    order = np.argsort(-scores)
+    flags = np.flatnonzero(np.diff(scores[order], append=-1.0)) + 1
+    hits = is_member[order].cumsum()[flags - 1]
+    recall, alarms = hits / hits[-1], (flags - hits) / (flags[-1] - hits[-1])
+    kept = np.unique(np.searchsorted(recall + alarms, np.linspace(0, 2, _POINTS)).clip(max=len(hits) - 1))
+    precision = np.append(1, hits[kept] / flags[kept])
+    return Ranking(
+        name, np.append(0, recall[kept]), np.append(0, alarms[kept]), precision, hits[-1] / flags[-1]
+    )

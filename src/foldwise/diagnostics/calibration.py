@@ -4,13 +4,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import stats
+from scipy.special import bdtr, bdtrc, betaincinv, chdtrc
 
-from foldwise.core.arrays import Floats, Rows
+from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import ParameterError
+from foldwise.diagnostics.agreement import held_out_pairs
 from foldwise.plotting.figures import Series, lines
 from foldwise.plotting.images import Plotted
 from foldwise.selection.results.result import SweepResult, Which
+
+_ROWS_FOR_A_BIN, _MOST_BINS = 40, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,30 +44,39 @@ class Calibration(Plotted):
 def calibration(result: SweepResult, candidate: Which | None = None) -> Calibration:
     """Of the winner, or another candidate. The sweep's metric must be one of probabilities."""
     held = result.held_out
-    if held.metric.response != "predict_proba":
-        raise ParameterError("Calibration needs a sweep of a classifier by log_loss, brier or auc.")
-    shares = result.predictions(candidate)
-    rows = np.flatnonzero(~np.isnan(shares[:, 0]) & (held.truth.weight > 0))
-    claims = np.ones(len(rows), np.intp) if shares.shape[1] == 2 else shares[rows].argmax(axis=1)
-    chances, hits = shares[rows, claims], held.truth.y[rows] == claims
-    edges = np.quantile(chances, np.linspace(0, 1, int(np.clip(len(rows) // 40, 2, 10)) + 1)[1:-1])
-    bins = np.unique(np.searchsorted(edges, chances), return_inverse=True)[1]
-    counts, true = np.bincount(bins), np.bincount(bins, hits)
-    predicted, observed = np.bincount(bins, chances) / counts, true / counts
-    # Exact binomial tails, since a bin near 0 or 1 expects under one surprise. Related rows count for less.
+    if held.metric.response != "predict_proba" or result.classes is None:
+        raise ParameterError("Calibration needs a sweep of one target's classes by log_loss, brier or auc.")
+    rows, actual, shares = held_out_pairs(result, candidate)
+    if shares.shape[1] == 2:
+        chances, hits = shares[:, 1].copy(), actual == 1
+    else:
+        chances, hits = shares.max(axis=1), actual == shares.argmax(axis=1)
+    counts, predicted, observed = _binned(chances, hits)
+    # Related rows count for less.
     overlap = 1.0 if held.scheme.units is None else _design_effect(hits - chances, held.scheme.units[rows])
-    trials, successes = np.ceil(counts / overlap), np.round(observed * np.ceil(counts / overlap))
-    tails = np.minimum(
-        stats.binom.cdf(successes, trials, predicted), stats.binom.sf(successes - 1, trials, predicted)
-    )
-    p_value = float(stats.combine_pvalues(np.clip(2 * tails, 1e-300, 1)).pvalue)
-    low, high = (stats.beta.ppf(level, successes + 0.5, trials - successes + 0.5) for level in (0.025, 0.975))
-    error = float(np.average(np.abs(observed - predicted), weights=counts))
+    trials = np.ceil(counts / overlap).astype(np.intp)
+    successes = np.round(observed * trials)
+    # Exact binomial tails, since a bin near 0 or 1 expects under one surprise. Fisher's method joins them.
+    tails = np.minimum(bdtr(successes, trials, predicted), bdtrc(successes - 1, trials, predicted))
+    p_value = float(chdtrc(2 * len(tails), -2 * np.log(np.clip(2 * tails, 1e-300, 1)).sum()))
+    low, high = betaincinv(successes + 0.5, trials - successes + 0.5, [[0.025], [0.975]])
+    error = float(np.abs(observed - predicted) @ counts / len(rows))
     return Calibration(
         predicted, observed, np.minimum(low, observed), np.maximum(high, observed), counts, error, p_value
     )
 
 
+def _binned(chances: Floats, hits: Array) -> tuple[Rows, Floats, Floats]:
+    """Each bin's count, mean chance and share of hits. Equal chances share a bin."""
+    ordered, bins = np.sort(chances), min(max(len(chances) // _ROWS_FOR_A_BIN, 2), _MOST_BINS)
+    tops = np.unique(ordered[np.arange(1, bins + 1) * (len(ordered) - 1) // bins])
+    ends, true = (np.searchsorted(one, tops, "right") for one in (ordered, np.sort(chances[hits])))
+    counts = np.diff(ends, prepend=0)
+    means = np.minimum(np.add.reduceat(ordered, ends - counts) / counts, 1)
+    return counts, means, np.diff(true, prepend=0) / counts
+
+
 def _design_effect(residuals: Floats, units: Rows) -> float:
+    """How many times larger the variance of a sum is than if the rows were independent."""
     residuals = residuals - residuals.mean()
     return max(float(np.square(np.bincount(units, residuals)).sum() / (residuals @ residuals or 1.0)), 1.0)

@@ -5,23 +5,26 @@ k-means is fitted on half of the rows, and judged on the other half.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import bdtr
 
 from foldwise.core import rules
-from foldwise.core.arrays import Array, Floats, Rows, read_only
+from foldwise.core.arrays import Floats, Matrix, Rows
 from foldwise.core.threads import working
 from foldwise.core.validation import as_matrix, check_finite
 from foldwise.learners.clusters.kmeans import KMeans
 from foldwise.learners.neighbours.index import Index
+from foldwise.learners.sparsity import in_faster_form
 from foldwise.plotting.figures import Series, lines
 from foldwise.plotting.images import Plotted
 
 _MOST_ROWS, _SPLITS = 6000, 3
-_STABLE, _LEVEL, _NEARLY_AS_GOOD = 0.75, 0.005, 0.7
+_STABLE, _LEVEL = 0.75, 0.005
+"""Real clusters have at least this stability, and a p-value under this level."""
+_NEARLY_AS_GOOD = 0.7
 
 
 class Trial(NamedTuple):
@@ -56,27 +59,24 @@ class Clusters(Plotted):
 
     def plot(self, ax: Any = None) -> Any:
         counts, silhouettes, stabilities, _ = np.reshape(self.trials, (-1, 4)).T
-        return lines(
-            ax,
-            {"Silhouette": Series(counts, silhouettes), "Stability": Series(counts, stabilities)},
-            "Clusters",
-            "",
-        )
+        series = {"Silhouette": Series(counts, silhouettes), "Stability": Series(counts, stabilities)}
+        return lines(ax, series, "Clusters", "")
 
 
 def find_clusters(X: Any, n_clusters: Iterable[int] = range(2, 21), *, seed: int = 0) -> Clusters:
     """The most clusters that are stable, parted by gaps, and have a silhouette near the best of those."""
-    check_finite(every := as_matrix(X, keep_sparse=False))
+    check_finite(every := in_faster_form(as_matrix(X, keep_sparse=True)))
     counts, random = sorted(set(n_clusters)), np.random.default_rng(seed)
     for count in counts:
         rules.whole(1).check("find_clusters", "n_clusters", count)
     with working():
-        matrix = _without_strays(read_only(every[random.permutation(len(every))[:_MOST_ROWS]]))
-        splits = [np.array_split(random.permutation(matrix), 2) for _ in range(_SPLITS)]
+        matrix = _without_strays(every[random.permutation(every.shape[0])[:_MOST_ROWS]])
+        orders = [random.permutation(matrix.shape[0]) for _ in range(_SPLITS)]
+        splits = [[matrix[half] for half in np.array_split(order, 2)] for order in orders]
         trials = [
             Trial(int(count), *np.median([_tried(count, halves, seed) for halves in splits], axis=0).tolist())
             for count in counts
-            if 1 < count <= len(matrix) // 10
+            if 1 < count <= matrix.shape[0] // 10
         ]
         real = [one for one in trials if one.stability >= _STABLE and one.p_value < _LEVEL]
         best = max([0.0, *(one.silhouette for one in real)])
@@ -85,24 +85,28 @@ def find_clusters(X: Any, n_clusters: Iterable[int] = range(2, 21), *, seed: int
         return Clusters(count, model, model.predict(every), trials)
 
 
-def _without_strays(X: Array) -> Array:
+def _without_strays(X: Matrix) -> Matrix:
     """A lone far row would take a centre of its own in whichever half held it."""
-    if len(X) < 20:
+    if X.shape[0] < 20:
         return X
-    reach = Index(X, np.arange(len(X)), "euclidean", "auto").nearest(X, 5).distances[:, -1]
-    return np.asarray(X[reach <= (4 * np.quantile(reach, 0.95) or np.inf)])
+    index = Index(as_matrix(X, keep_sparse=True), np.arange(X.shape[0]), "euclidean", "auto")
+    reach = index.nearest(X, 5).distances[:, -1]
+    return X[reach <= (4 * np.quantile(reach, 0.95) or np.inf)]
 
 
-def _tried(count: int, halves: list[Floats], seed: int) -> tuple[float, float, float]:
-    models = [KMeans(count, n_init=4, random_state=seed).fit(half) for half in halves]
-    crossed = list(zip(models, halves[::-1], strict=True))
+def _tried(count: int, halves: list[Matrix], seed: int) -> tuple[float, float, float]:
+    """The silhouette, stability and p-value of one split."""
+    one, other = (KMeans(count, n_init=4, random_state=seed).fit(half) for half in halves)
+    crossed = [(one, halves[1]), (other, halves[0])]
     silhouette = np.mean([model.silhouette_samples(rows).mean() for model, rows in crossed])
-    first, second = (model.predict(np.vstack(halves)) for model in models)
-    return (
-        float(silhouette),
-        _adjusted_rand(first, second, count),
-        float(np.prod([_no_gap(*pair) for pair in crossed])),
+    by_one, by_other = (model.transform(rows) ** 2 for model, rows in crossed)
+    stability = _adjusted_rand(
+        np.append(one.labels_, by_one.argmin(axis=1)),
+        np.append(by_other.argmin(axis=1), other.labels_),
+        count,
     )
+    p_value = _no_gap(one.cluster_centers_, by_one) * _no_gap(other.cluster_centers_, by_other)
+    return float(silhouette), stability, p_value
 
 
 def _adjusted_rand(first: Rows, second: Rows, count: int) -> float:
@@ -114,17 +118,16 @@ def _adjusted_rand(first: Rows, second: Rows, count: int) -> float:
     return float((both - chance) / max((one + other) / 2 - chance, 1e-9))
 
 
-def _no_gap(model: KMeans, rows: Floats) -> float:
-    """The p-value, for the least parted pair, that midway between their centres rows are as dense as at
-    one.
+def _no_gap(centres: Floats, squares: Floats) -> float:
+    """For the least parted pair of clusters, the p-value of rows being as dense midway as at the centres.
+
+    `squares` holds each row's squared distance to each centre.
     """
-    labels, squares, worst = model.predict(rows), model.transform(rows) ** 2, 0.0
-    for one, other in combinations(range(model.n_clusters), 2):
-        theirs, apart = (
-            (labels == one) | (labels == other),
-            np.sum(np.diff(model.cluster_centers_[[one, other]], axis=0) ** 2),
-        )
-        along = (squares[theirs, one] - squares[theirs, other]) / (apart or np.inf)
-        at_one, midway, at_other = np.histogram(along, [-4 / 3, -2 / 3, -1 / 3, 1 / 3, 2 / 3, 4 / 3])[0][::2]
-        worst = max(worst, bdtr(midway, midway + min(at_one, at_other), 0.5))
-    return float(worst)
+    labels, apart = squares.argmin(axis=1), cdist(centres, centres, "sqeuclidean")
+    # On the line to another centre, a row's own centre is at one, and midway is at zero.
+    along = (squares - squares.min(axis=1, keepdims=True)) / np.where(apart, apart, np.inf)[labels]
+    members = np.eye(len(centres))[labels].T
+    central, midway = members @ (np.abs(along - 1) <= 1 / 3), members @ (along <= 1 / 3)
+    midway, central = midway + midway.T, np.minimum(central, central.T)
+    pairs = np.triu_indices(len(centres), 1)
+    return float(bdtr(midway[pairs], (midway + central)[pairs].astype(int), 0.5).max())

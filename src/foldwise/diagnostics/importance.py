@@ -1,19 +1,18 @@
 """How much worse the winner does on held-out rows when one column is shuffled."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
-import narwhals as nw
 import numpy as np
-from scipy import sparse
 
 from foldwise.core import rules
 from foldwise.core.arrays import Floats, Rows
 from foldwise.core.errors import InputError
 from foldwise.core.threads import checkpoint
 from foldwise.diagnostics.columns import columns_of
+from foldwise.diagnostics.shuffling import shuffled_copies
 from foldwise.plotting.figures import bars
 from foldwise.plotting.images import Plotted
 from foldwise.selection.results.held_out import HeldOut
@@ -66,67 +65,31 @@ def importance_of(
     `spans` has the columns of a sparse X that go with another.
     """
     metric, truth, X = setting.metric, setting.truth, setting.sample.X
-    names = names or columns_of(take(X, np.arange(1))).names
+    names = list(names) or columns_of(take(X, np.arange(1))).names
 
     def judge(trial: Trial) -> tuple[Rows, Floats]:
         random, model = np.random.default_rng([seed, trial.split]), trial.model(0)
-        places = np.sort(random.permutation(len(trial.rows))[: -(-rows // len(splits))])
-        some = trial.rows[places]
-        given, donors = take(X, some), take(X, random.choice(len(setting.sample), len(some)))
-        tables = (
-            given if column is None else _swapped(given, donors, column, spans.get(column, slice(0)))
-            for column in [None, *range(len(names))]
-        )
-        if isinstance(X, np.ndarray):
-            # A call costs a model as much as hundreds of rows do.
-            together = max(2**20 // given.size, 1)
-            tables = (np.vstack([first, *islice(rest, together - 1)]) for rest in [tables] for first in rest)
-        terms = []
-        for table in tables:
+        places = np.sort(random.permutation(len(trial.rows))[: math.ceil(rows / len(splits))])
+        some, donors = trial.rows[places], random.choice(len(setting.sample), len(places))
+        found = [truth.predictions_of(model, metric, take(X, some))[0]]
+        for table in shuffled_copies(X, some, donors, len(names), spans):
             checkpoint()
-            terms.append(truth.predictions_of(model, metric, table)[0])
-        return held.starts[trial.split] + places, np.concatenate(terms).reshape(
-            -1, len(some), *terms[0].shape[1:]
-        )
+            found.append(truth.predictions_of(model, metric, table)[0].copy())
+        return held.starts[trial.split] + places, np.concatenate(found).reshape(-1, *found[0].shape)
 
     verdicts = [verdict for report in setting.judged(splits, judge) for verdict in report.verdicts]
     entries = np.concatenate([places for places, _ in verdicts])
-    parts = (
-        verdicts
-        if metric.within_folds
-        else [(entries, np.concatenate([found for _, found in verdicts], axis=1))]
-    )
-    terms = np.hstack([truth.terms(metric, held.rows[places], found) for places, found in parts])
+    if not metric.within_folds:
+        verdicts = [(entries, np.concatenate([found for _, found in verdicts], axis=1))]
+    terms = np.hstack([truth.terms(metric, held.rows[places], found) for places, found in verdicts])
     defined = ~np.isnan(terms[0])
     if not defined.any():
         raise InputError(f"So few rows leave {metric.name} undefined. Raise `rows`.")
+    weight, clusters = held.weight[entries[defined]], held.clusters[entries[defined]]
+    related = clusters if np.bincount(clusters).max() > 1 else None
     whole, *shuffled = (
-        Scored(row[defined], held.weight[entries][defined], held.clusters[entries][defined], held.partition)
-        for row in terms
+        Scored(row, weight, related, held.partition) for row in terms.compress(defined, axis=1)
     )
-    found = [
-        difference(metric, *((whole, one) if metric.greater_is_better else (one, whole))) for one in shuffled
-    ]
-    return Importance(
-        metric.name, dict(sorted(zip(names, found, strict=True), key=lambda pair: -pair[1].value))
-    )
-
-
-def _swapped(X: Any, donors: Any, column: int, span: slice) -> Any:
-    """X with one column of `donors`."""
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    if isinstance(frame, nw.DataFrame):
-        frame, theirs = (
-            nw.maybe_reset_index(frame),
-            nw.maybe_reset_index(nw.from_native(donors, eager_only=True)),
-        )
-        return frame.with_columns(theirs[:, column]).to_native()
-    if sparse.issparse(X):
-        theirs_too = np.zeros(X.shape[1], bool)
-        theirs_too[column] = theirs_too[span] = True
-        X, donors = X.tocsr(copy=True), donors.tocsr(copy=True)
-        X.data[theirs_too[X.indices]], donors.data[~theirs_too[donors.indices]] = 0, 0
-        return X + donors
-    swapped = np.array(X)
-    swapped[:, column] = np.asarray(donors)[:, column]
-    return swapped
+    pairs = [(whole, one) if metric.greater_is_better else (one, whole) for one in shuffled]
+    losses = {name: difference(metric, *pair) for name, pair in zip(names, pairs, strict=True)}
+    return Importance(metric.name, dict(sorted(losses.items(), key=lambda item: -item[1].value)))

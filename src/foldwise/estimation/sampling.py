@@ -1,5 +1,6 @@
 """A statistic's bias, variance and mean squared error, by simulation or by resampling."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from foldwise.core import rules
-from foldwise.core.arrays import Floats, Rows
+from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import InputError, ParameterError
+from foldwise.core.threads import slices
 from foldwise.plotting.figures import Series, lines
 
-Statistic = Callable[[Any], Any]
+Statistic = Callable[..., Any]
+_ROWS_IN_A_BATCH = 2**15
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,30 +66,48 @@ def simulate(
     rules.whole(1).check("simulate", "size", size)
     rules.whole(2).check("simulate", "repetitions", repetitions)
     random = np.random.default_rng(seed)
-    values: list[Any] = []
-    batch = max(2**16 // size, 1) if hasattr(distribution, "rvs") else 1
-    for done in range(0, repetitions, batch):
-        count = min(batch, repetitions - done)
-        if hasattr(distribution, "rvs"):
-            drawn = np.asarray(distribution.rvs(size=max(count * size, 2), random_state=random))[
-                : count * size
-            ]
-            values += map(statistic, drawn.reshape(count, size, *drawn.shape[1:]))
-        else:
-            values.append(statistic(distribution(random, size)))
-    return Sampling(np.array(values, float), truth)
+    if not hasattr(distribution, "rvs"):
+        return Sampling(
+            np.array([statistic(distribution(random, size)) for _ in range(repetitions)], float), truth
+        )
+
+    def draw(count: int) -> Array:
+        # Asked for one row, a multivariate distribution drops the axis of rows.
+        rows = np.asarray(distribution.rvs(size=max(count * size, 2), random_state=random))
+        return rows[: count * size].reshape(count, size, *rows.shape[1:])
+
+    return Sampling(_in_batches(statistic, draw, size, repetitions), truth)
 
 
 def resample(statistic: Statistic, data: Any, *, repetitions: int = 10_000, seed: int = 0) -> Sampling:
     """The bootstrap: the rows of `data` stand in for the distribution, and its statistic for the truth."""
-    data = np.asarray(data)
+    rules.whole(2).check("resample", "repetitions", repetitions)
+    data, random = np.asarray(data), np.random.default_rng(seed)
     if data.ndim == 0 or len(data) < 2:
         raise InputError("Resampling needs at least two rows.")
 
-    def draw(random: np.random.Generator, size: int) -> Any:
-        return data[random.integers(size, size=size)]
+    def draw(count: int) -> Array:
+        return np.asarray(data.take(random.integers(len(data), size=(count, len(data))), axis=0))
 
-    return simulate(statistic, draw, len(data), statistic(data), repetitions=repetitions, seed=seed)
+    return Sampling(_in_batches(statistic, draw, len(data), repetitions), statistic(data))
+
+
+def _in_batches(statistic: Statistic, draw: Callable[[int], Array], size: int, repetitions: int) -> Floats:
+    """A statistic of one variable that takes `axis`, as NumPy's do, gets a whole batch of samples at once."""
+    values, takes_axis = [], _takes_axis(statistic)
+    for batch in slices(repetitions, _ROWS_IN_A_BATCH // size):
+        samples = draw(batch.stop - batch.start)
+        found = statistic(samples, axis=1) if takes_axis and samples.ndim == 2 else None
+        takes_axis = isinstance(found, np.ndarray) and found.shape == (len(samples),)
+        values.append(np.asarray(found if takes_axis else [statistic(one) for one in samples], float))
+    return np.concatenate(values)
+
+
+def _takes_axis(statistic: Statistic) -> bool:
+    try:
+        return "axis" in inspect.signature(statistic).parameters
+    except ValueError:  # Some built-in functions have no signature.
+        return False
 
 
 @dataclass(frozen=True, eq=False)
