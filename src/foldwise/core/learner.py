@@ -46,8 +46,7 @@ class Learner(Configured):
             path = self.family.solve(self.family.prepare_whole(data, candidates), [0], candidates)
             fitted = path.model(0)
         warn_of_trouble(path, self)
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
+        self._forget()
         vars(fitted).pop("earlier", None)
         self.__dict__.update(vars(fitted))
         if verbose:

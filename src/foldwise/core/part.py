@@ -20,6 +20,11 @@ class Configured(BaseEstimator):  # type: ignore[misc]
         """Store a constructor's arguments as they are, as scikit-learn asks."""
         self.__dict__.update({name: arguments[name] for name in self.rules})
 
+    def _forget(self) -> None:
+        """Drop what an earlier `fit` learned."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+
     def check_parameters(self) -> None:
         for name, rule in self.rules.items():
             rule.check(type(self).__name__, name, value := getattr(self, name))

@@ -86,8 +86,8 @@ class MultiInstanceClassifier(ClassifierMixin, Configured):  # type: ignore[misc
         labels, classes = as_target(y, len(bags.sizes), self, several=False)
         if classes is None or len(classes) < 2:
             raise InputError("The bags hold only one class, and this learner needs at least 2 classes.")
+        self._forget()
         self.classes_, self.n_features_in_ = classes, bags.X.shape[1]
-        self.__dict__.pop("feature_names_in_", None)
         if bags.names is not None:
             self.feature_names_in_ = bags.names
         with working(self.n_jobs):

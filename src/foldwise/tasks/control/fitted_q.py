@@ -97,8 +97,7 @@ class FittedQ(Configured):
 
     def fit(self, env: Any, steps: int = 30_000, **options: Any) -> Self:
         """`learn`, from nothing."""
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
+        self._forget()
         return self.learn(env, steps, **options)
 
     def act(self, observation: Any) -> int:

@@ -89,10 +89,6 @@ class Transducer(Configured):
                 self._network(), loss, schedule, self.learning_rate, self.dropout, random, progress
             )
 
-    def _forget(self) -> None:
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
-
     def __sklearn_is_fitted__(self) -> bool:
         return "weights_" in vars(self)
 
