@@ -51,3 +51,8 @@ def test_other_targets_are_refused(y, words):
 def test_emotions_has_a_hamming_loss_under_the_goal(shared):
     path = shared / "data/tables/emotions.arff"
     assert fw.fit_table(path, read_table(path).frame.columns[-6:]).estimate.value <= 0.18
+
+
+def test_weights_that_the_classifier_would_ignore_are_refused(labelled):
+    with pytest.raises(fw.InputError, match="takes no sample weights"):
+        fw.MultiLabelClassifier(fw.KNeighborsClassifier()).fit(*labelled, sample_weight=np.arange(150))

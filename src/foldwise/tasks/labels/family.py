@@ -10,6 +10,7 @@ from scipy import sparse
 from foldwise.core.arrays import Array, Matrix, Rows, read_only
 from foldwise.core.errors import InputError
 from foldwise.core.family import Blocks, Candidate, Data, Family, Path, Response
+from foldwise.core.fitting import takes
 from foldwise.core.threads import each
 from foldwise.core.validation import as_label_sets, as_weights, column_names
 from foldwise.learners.constant import ConstantClassifier
@@ -27,7 +28,7 @@ def respond_with(models: Sequence[Any], chained: bool, X: Matrix, response: Resp
     """Rows x labels. In a chain, each model sees the labels that those before it predicted."""
     labels, chances = np.zeros((X.shape[0], len(models)), np.intp), np.zeros((X.shape[0], len(models)))
     for at, model in enumerate(models):
-        given = _beside(X, labels[:, : at * chained])
+        given = _beside(X, labels[:, :at]) if chained else X
         if chained or response == "predict":
             labels[:, at] = model.predict(given)
         if response == "predict_proba":
@@ -111,6 +112,10 @@ class Labels(Family[_Shared]):
                 "of labels."
             )
         weight = as_weights(fit_params.get("sample_weight"), matrix.shape[0])
+        if weight is not None and not takes(kind := learner.classifier.__class__, "sample_weight"):
+            raise InputError(
+                f"{kind.__name__} takes no sample weights. Leave them out, or use another classifier."
+            )
         return Data(matrix, as_label_sets(y).astype(np.intp), weight, None, column_names(X))
 
     def prepare(self, data: Data, blocks: Blocks, candidates: Sequence[Candidate]) -> _Shared:
