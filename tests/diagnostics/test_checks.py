@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scipy import sparse
+from scipy import sparse, stats
+from sklearn.calibration import calibration_curve
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -73,3 +74,43 @@ def test_a_columns_importance_is_twice_the_variance_that_it_explains(form, rng):
     assert all(
         one.low <= expected <= one.high for one, expected in zip(found.values(), [8, 2, 0], strict=True)
     )
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame, sparse.csr_array, np.ndarray.tolist])
+def test_importance_does_not_depend_on_the_form_of_the_rows(form, rng):
+    X = rng.normal(size=(900, 70))
+    y = X @ rng.normal(size=70)
+    plain, other = (
+        fw.permutation_importance(fw.sweep(fw.Ridge(), {}, rows, y), names=list(map(str, range(70)))).columns
+        for rows in (X, form(X))
+    )
+    assert [other[name].value for name in plain] == pytest.approx(
+        [one.value for one in plain.values()], abs=1e-3
+    )
+
+
+def test_calibration_has_the_bins_of_scikit_learns_curve(rng):
+    X = rng.normal(size=(1003, 2))
+    result = fw.sweep(fw.LogisticRegression(), {}, X, y := X[:, 0] > rng.logistic(size=1003))
+    found = fw.calibration(result)
+    expected = calibration_curve(y, result.predictions()[:, 1], n_bins=10, strategy="quantile")
+    np.testing.assert_allclose([found.observed, found.predicted], expected)
+    pairs = zip(found.observed, found.counts, found.predicted, strict=True)
+    laws = [(round(share * count), stats.binom(count, chance)) for share, count, chance in pairs]
+    tails = [min(2 * law.cdf(hits), 2 * law.sf(hits - 1), 1) for hits, law in laws]
+    assert found.p_value == pytest.approx(stats.combine_pvalues(tails).pvalue)
+
+
+@pytest.mark.parametrize(
+    ("check", "arguments", "words"),
+    [
+        (fw.weak_slices, {"X": np.zeros((200, 2))}, "the sweep had 100"),
+        (fw.residual_checks, {"X": np.zeros((200, 2))}, "the sweep had 100"),
+        (fw.weak_slices, {"X": np.zeros((100, 2, 2))}, "a frame or a matrix"),
+        (fw.permutation_importance, {"names": ["a", "a"]}, "a different name for each"),
+        (fw.permutation_importance, {"names": ["a"]}, "each of the 2 columns"),
+    ],
+)
+def test_rows_or_names_that_are_not_the_sweeps_are_refused(check, arguments, words, rng):
+    with pytest.raises(fw.InputError, match=words):
+        check(fw.sweep(fw.Ridge(), {}, rng.normal(size=(100, 2)), rng.normal(size=100)), **arguments)

@@ -55,3 +55,15 @@ def test_training_set_bounds_hold_and_say_when_they_are_vacuous(method, rng):
         fw.generalization_bound(
             fw.DecisionTreeClassifier().fit([[0], [1]], [0, 1]), [[0]], [0], method=method
         )
+
+
+def test_whole_numbers_with_many_values_have_the_noise_of_a_regression(rng):
+    X = rng.uniform(size=(2000, 2))
+    found = fw.bayes_error(X, (1000 * X[:, 0] + rng.normal(0, 50, 2000)).astype(int))
+    assert (found.metric, found.low < 50**2 < found.high) == ("mse", True)
+
+
+def test_a_bound_needs_a_label_for_each_row(rng):
+    X = rng.normal(size=(40, 2))
+    with pytest.raises(fw.InputError, match="40 rows and y has 1"):
+        fw.generalization_bound(fw.LogisticRegression().fit(X, X[:, 0] > 0), X, [True])

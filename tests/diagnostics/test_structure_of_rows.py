@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy import sparse
 
 import foldwise as fw
 
@@ -49,3 +50,11 @@ def test_a_dozen_clusters_are_counted_beside_a_stray_row(rng):
 
 def test_one_clean_column_has_no_odd_rows(rng):
     assert fw.explore_table(pl.DataFrame({"a": rng.normal(size=300)})).odd_rows == []
+
+
+def test_sparse_rows_have_the_clusters_of_dense_ones(rng):
+    X = np.zeros((300, 400))
+    X[:, :3] = rng.normal(size=(300, 3)) + 8 * np.eye(3)[np.arange(300) % 3]
+    dense, kept = (fw.find_clusters(rows, range(2, 5)) for rows in (X, sparse.csr_array(X)))
+    assert dense.n_clusters == kept.n_clusters == 3
+    np.testing.assert_allclose(kept.trials[1], dense.trials[1], atol=1e-6)

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import integrate, stats
@@ -142,3 +144,15 @@ def test_a_timestamp_column_does_not_hide_the_others_from_bayesian_ridge(rng):
     X = np.column_stack([rng.normal(size=(300, 3)), 1.7e12 + 3e11 * rng.random(300)])
     model = fw.BayesianRidge().fit(X, X[:, :3] @ [1, 2, -1] + 0.05 * rng.normal(size=300))
     np.testing.assert_allclose(model.coef_, [1, 2, -1, 0], atol=0.02)
+
+
+@pytest.mark.parametrize("shape", [(50,), (50, 2)])
+@pytest.mark.parametrize(
+    "statistic", [np.median, np.sort, partial(np.quantile, q=[0.1, 0.9]), lambda x, axis=0: x.sum()]
+)
+def test_a_statistic_that_takes_an_axis_has_the_values_of_one_that_does_not(statistic, shape, rng):
+    data = rng.normal(size=shape)
+    batched, alone = (
+        estimation.resample(one, data, repetitions=50) for one in (statistic, lambda x: statistic(x))
+    )
+    np.testing.assert_allclose(batched.values, alone.values)

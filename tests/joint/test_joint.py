@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from scipy import stats
+from scipy import sparse, stats
 
 import foldwise as fw
 
@@ -98,3 +98,16 @@ def test_new_rows_have_no_values_that_a_column_of_codes_or_a_wide_gap_lacks(rng)
     new = fw.sample_table(pl.DataFrame({"coin": coins, "near": near}), 3000).frame
     assert set(new["coin"]) <= set(coins)
     assert not new["near"].is_between(110, 9990).any()
+
+
+def test_sparse_rows_keep_the_false_alarm_rate_and_an_odd_cell_is_explained(rng, tmp_path):
+    X = sparse.random_array((4000, 300), density=0.05, format="csr", rng=rng)
+    X.data[::50] = np.nan
+    fw.save(fw.AnomalyDetector(0.05).fit(X[:2000]), tmp_path / "detector.fw")
+    detector = fw.load(tmp_path / "detector.fw")
+    assert sparse.issparse(detector.normal_[-1])
+    assert np.mean(detector.predict(X[2000:]) == -1) == pytest.approx(0.05, abs=0.02)
+    odd = X[2000:2001].toarray() + 9 * np.eye(300)[7]
+    assert detector.predict(odd) == -1
+    assert detector.explain(odd)[0, 7] > 0.8
+    np.testing.assert_allclose(detector.score_samples(sparse.csr_array(odd)), detector.score_samples(odd))

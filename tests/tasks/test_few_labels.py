@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal
 from sklearn.datasets import load_digits, load_wine
@@ -170,3 +171,17 @@ def test_a_sweep_with_unlabelled_rows_equals_refitting(kind, grid, rng):
         for train, test in folds:
             refitted = kind(**params).fit(L[train], y[train], unlabelled=U).predict_proba(L[test])
             np.testing.assert_allclose(result.predictions(number)[test], refitted, atol=1e-9)
+
+
+@pytest.mark.parametrize("scale", [False, True])
+def test_spreading_over_sparse_rows_equals_that_over_dense_ones(scale, rng, tmp_path):
+    X, y = sparse.random_array((400, 200), density=0.05, format="csr", rng=rng), np.arange(30) % 3
+    dense, kept = (
+        fw.LabelSpreading(scale=scale).fit(rows[:30], y, unlabelled=rows[30:350]) for rows in (X.toarray(), X)
+    )
+    fw.save(kept, tmp_path / "model.fw")
+    assert sparse.issparse(kept.X_)
+    for model in (dense, fw.load(tmp_path / "model.fw")):
+        for new in (X[350:], X[350:].toarray()):
+            np.testing.assert_allclose(model.predict_proba(new), dense.predict_proba(new), atol=1e-8)
+    np.testing.assert_allclose(dense.predict_proba(X[350:]), dense.predict_proba(X[350:].toarray()))

@@ -13,12 +13,11 @@ from foldwise.plotting.images import Plotted
 from foldwise.selection.results.result import SweepResult, Which
 
 _MOST_CLASSES, _MOST_CURVES, _POINTS = 10, 4, 200
+_RECALL = "Recall: share of the class found"
 
 
 def held_out_pairs(result: SweepResult, candidate: Which | None = None) -> tuple[Rows, Array, Array]:
-    """The rows that were held out, their targets or class positions, and by default the winner's
-    predictions.
-    """
+    """The held-out rows, their targets or class positions, and predictions: by default the winner's."""
     held = result.held_out
     rows = np.flatnonzero(np.bincount(held.rows, held.weight))
     predicted = result.predictions(candidate).take(rows, axis=0)
@@ -105,18 +104,13 @@ class Rankings(Plotted):
         """The ROC curves."""
         series = {one.name: Series(one.false_alarms, one.recall) for one in self.classes}
         chance = {"By chance": Series([0, 1], [0, 1], dashed=True)}
-        return lines(
-            ax,
-            series | chance,
-            "False alarms: share of other rows flagged",
-            "Recall: share of the class found",
-        )
+        return lines(ax, series | chance, "False alarms: share of other rows flagged", _RECALL)
 
     def plot_precision(self, ax: Any = None) -> Any:
         series = {one.name: Series(one.recall[1:], one.precision[1:]) for one in self.classes}
         if len(series) == 1:
             series["By chance"] = Series([0, 1], [self.classes[0].share] * 2, dashed=True)
-        ax = lines(ax, series, "Recall: share of the class found", "Precision: share of flags right")
+        ax = lines(ax, series, _RECALL, "Precision: share of flags right")
         ax.set_ylim(0, 1.03)
         return ax
 

@@ -1,5 +1,6 @@
 """A range for the least error that any model could reach, from nearest neighbours."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from foldwise.core import rules
-from foldwise.core.arrays import Floats, Rows
+from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import InputError
 from foldwise.core.validation import as_labels, as_values
 from foldwise.diagnostics.columns import columns_of
@@ -16,7 +17,7 @@ from foldwise.selection.sample import Sample
 from foldwise.selection.searches.sweeping import sweep
 from foldwise.selection.splitting.copies import find_copies
 
-_NEIGHBOURS, _MOST_ROWS = 8, 20_000
+_NEIGHBOURS, _MOST_ROWS, _FEW_CLASSES = 8, 20_000, 30
 _NEAR = 0.15
 """Of the mean squared distance between any two rows. Neighbours farther apart than this say little."""
 
@@ -36,21 +37,19 @@ class BayesError:
 
 
 def bayes_error(X: Any, y: Any, *, task: str | None = None, seed: int = 0) -> BayesError:
-    """The error rate for classes, or the noise's mean square. Floats are a regression, unless `task` says
-    not.
+    """The least possible error rate for classes, or mean squared error for numbers.
 
-    The high end is what nearest neighbours reach. The low end is Cover and Hart's bound for classes. For
-    numbers, it is where half the squared difference of neighbours' targets is heading as their distance
-    falls.
+    Unless `task` says otherwise, floats are numbers, as are ints with too many values to be classes. The high
+    end is what nearest neighbours reach. The low end is Cover and Hart's bound for classes. For numbers, it
+    is where half the squared difference of neighbours' targets is heading as their distance falls.
     """
     rules.one_of(None, "regression", "classification").check("bayes_error", "task", task)
-    sample = Sample.of(X, y)
-    classifies = task == "classification" or (task is None and np.asarray(y).dtype.kind != "f")
-    targets, columns = as_labels(y)[0] if classifies else as_values(y, several=False), columns_of(sample.X)
+    columns = columns_of(Sample.of(X, y).X)
+    classifies = task == "classification" if task else _are_classes(np.asarray(y))
+    targets = as_labels(y)[0] if classifies else as_values(y, several=False)
     originals = find_copies(columns.matrix, targets)
-    rows = np.random.default_rng(seed).permutation(
-        len(targets) if originals is None else np.unique(originals)
-    )[:_MOST_ROWS]
+    distinct = np.arange(len(targets)) if originals is None else np.unique(originals)
+    rows = np.random.default_rng(seed).permutation(distinct)[:_MOST_ROWS]
     if len(rows) < 30:
         raise InputError(
             f"{len(rows)} distinct rows are too few to say anything of the least possible error."
@@ -67,28 +66,24 @@ def bayes_error(X: Any, y: Any, *, task: str | None = None, seed: int = 0) -> Ba
             f"the least possible {metric} may be anything up to {high:.3g}."
         )
         return BayesError(metric, 0.0, high, False, message)
-    low = min(
-        _floor_for_classes(targets, distances, neighbours)
-        if classifies
-        else _extrapolated((targets[neighbours] - targets[:, None]) ** 2 / 2, distances),
-        high,
+    if classifies:
+        low = min(_floor_for_classes(targets, distances, neighbours), high)
+    else:
+        low = min(_extrapolated((targets[neighbours] - targets[:, None]) ** 2 / 2, distances), high)
+    message = (
+        f"No model of these columns can bring {metric} under about {low:.3g}, and one has {high:.3g} or less."
     )
-    return BayesError(
-        metric,
-        low,
-        high,
-        True,
-        (
-            f"No model of these columns can have a {metric} under about {low:.3g}, and one has {high:.3g} "
-            "or less."
-        ),
-    )
+    return BayesError(metric, low, high, True, message)
+
+
+def _are_classes(y: Array) -> bool:
+    if y.dtype.kind in "iu":
+        return len(np.unique(y)) <= max(_FEW_CLASSES, math.sqrt(len(y)))
+    return y.dtype.kind != "f"
 
 
 def _extrapolated(differences: Floats, distances: Floats) -> float:
-    """A lower bound on the mean of the differences at distance zero, from a line over the neighbours'
-    ranks.
-    """
+    """A lower bound on the mean difference at distance zero, from a line over the neighbours' ranks."""
     reach = np.square(distances).mean(axis=0)
     design = np.column_stack([np.ones(len(reach)), reach - reach[0]])
     nearest, slope = np.linalg.pinv(design) @ differences.T

@@ -81,7 +81,7 @@ def bias_variance(
     response = "predict" if truth.classes is None else "predict_proba"
     if (
         options.get("metric") not in (None, "mse", "brier")
-        or truth.task == "density"
+        or truth.task in ("density", "sequence")
         or setting.metric.response != response
     ):
         raise ParameterError(

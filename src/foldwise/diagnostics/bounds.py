@@ -9,7 +9,7 @@ from scipy.special import betaincinv
 
 from foldwise.core import rules
 from foldwise.core.arrays import Floats
-from foldwise.core.errors import ParameterError
+from foldwise.core.errors import InputError, ParameterError
 from foldwise.core.validation import as_labels, as_matrix
 
 _MARGINS = 2.0 ** np.arange(-20, 21)
@@ -54,11 +54,10 @@ def generalization_bound(
             "These bounds are for a fitted classifier. A squared error has no limit to bound it by."
         )
     labels, classes = as_labels(y)
-    wrong, rows, risk = (
-        np.asarray(model.predict(X)) != classes[labels],
-        len(labels),
-        (1 - confidence) / candidates,
-    )
+    predicted, rows, risk = np.asarray(model.predict(X)), len(labels), (1 - confidence) / candidates
+    if predicted.shape != labels.shape:
+        raise InputError(f"X has {len(predicted):,} rows and y has {rows:,}. Give one label for each row.")
+    wrong = predicted != classes[labels]
     error = float(wrong.mean())
     if method == "binomial":
         bound = 1.0 if wrong.all() else float(betaincinv(wrong.sum() + 1, rows - wrong.sum(), 1 - risk))

@@ -37,18 +37,14 @@ class CapacityCurve(Plotted):
 
     def plot(self, ax: Any = None) -> Any:
         numeric = all(isinstance(value, Real) for value in self.values)
-        at = np.argsort(self.values) if numeric else np.arange(len(self.values))
-        x, names = (
-            (np.array(self.values)[at], []) if numeric else (at, list(map(value_in_words, self.values)))
-        )
-        held_out = Series(x, self.held_out[at], self.low[at], self.high[at])
-        return lines(
-            ax,
-            {"Held out": held_out, "Training": Series(x, self.training[at])},
-            self.parameter,
-            self.metric,
-            names,
-        )
+        order = np.argsort(self.values) if numeric else np.arange(len(self.values))
+        x = np.array(self.values)[order] if numeric else order
+        series = {
+            "Held out": Series(x, self.held_out[order], self.low[order], self.high[order]),
+            "Training": Series(x, self.training[order]),
+        }
+        names = [] if numeric else list(map(value_in_words, self.values))
+        return lines(ax, series, self.parameter, self.metric, names)
 
     def __repr__(self) -> str:
         rows = zip(self.values, self.training, self.held_out, self.gap, strict=True)
@@ -66,13 +62,14 @@ def capacity_curve(
     estimator: Any, grid: Any, X: Any, y: Any = None, *, executor: Any = None, **options: Unpack[Options]
 ) -> CapacityCurve:
     """`grid` is a dict in which one parameter has several values. The options are those of `sweep`."""
+    setting = Setting.of(estimator, grid, X, y, **options)
     varying = [name for name, values in grid.items() if len(values) > 1] if isinstance(grid, dict) else []
     if len(varying) != 1:
         raise ParameterError(
             "A capacity curve needs a grid in which one parameter varies, as in {'alpha': [1, 10]}."
         )
     with running_on(executor):
-        return capacity_curve_of(Setting.of(estimator, grid, X, y, **options), varying[0])
+        return capacity_curve_of(setting, varying[0])
 
 
 def capacity_curve_of(setting: Setting, parameter: str) -> CapacityCurve:

@@ -10,6 +10,9 @@ from scipy import sparse
 from foldwise.core.arrays import Floats, Rows
 from foldwise.core.errors import InputError
 from foldwise.core.validation import densify
+from foldwise.selection.sample import Sample
+
+_NEEDED = "This check needs X as a frame or a matrix of numbers."
 
 
 class Source(NamedTuple):
@@ -40,17 +43,17 @@ class Columns(NamedTuple):
         return [at for at, name in enumerate(self.names) if name in self.levels]
 
     def value_in_words(self, name: str, value: float) -> str:
-        if np.isnan(value) or name not in self.levels:
-            return "missing" if np.isnan(value) else f"{value:.10g}"
+        if np.isnan(value):
+            return "missing"
+        if name not in self.levels:
+            return f"{value:.10g}"
         return self.levels[name][int(value)] if value >= 0 else "rare"
 
     def cell(self, row: int, name: str) -> str:
         return self.value_in_words(name, self.matrix[row, list(self.names).index(name)])
 
     def standardized(self, rows: Rows) -> Floats:
-        """For distances: numbers in standard units, with the mean for a missing one, and categories'
-        indicators.
-        """
+        """For distances: numbers in standard units, with zero if missing, and categories' indicators."""
         return self.encoded(rows)[0]
 
     def encoded(self, rows: Rows) -> tuple[Floats, Rows]:
@@ -64,9 +67,8 @@ class Columns(NamedTuple):
             elif len(known) and np.ptp(known):
                 parts[at] = np.nan_to_num((values - known.mean()) / known.std())[:, None]
         parts = parts or {0: np.zeros((len(rows), 1))}
-        return np.hstack(list(parts.values()), dtype=np.float64), np.repeat(
-            list(parts), [part.shape[1] for part in parts.values()]
-        )
+        owners = np.repeat(list(parts), [part.shape[1] for part in parts.values()])
+        return np.hstack(list(parts.values()), dtype=np.float64), owners
 
     @classmethod
     def of(cls, matrix: Floats, features: Sequence[Any]) -> "Columns":
@@ -82,9 +84,11 @@ def columns_of(X: Any) -> Columns:
     if not isinstance(frame, nw.DataFrame):
         try:
             matrix = np.asarray(densify(X) if sparse.issparse(X) else X, np.float64)
-            return Columns(matrix, [f"x{at}" for at in range(matrix.shape[1])], {})
-        except (ValueError, TypeError, IndexError) as error:
-            raise InputError(f"This check needs X as a frame or a matrix of numbers. {error}") from error
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{_NEEDED} {error}") from error
+        if matrix.ndim != 2:
+            raise InputError(f"{_NEEDED} Got the shape {matrix.shape}.")
+        return Columns(matrix, [f"x{at}" for at in range(matrix.shape[1])], {})
     matrix, levels = np.empty(frame.shape), {}
     for at, column in enumerate(frame.iter_columns()):
         values, missing = column.to_numpy(), column.is_null().to_numpy()
@@ -95,3 +99,13 @@ def columns_of(X: Any) -> Columns:
             levels[str(column.name)] = names.tolist()
         matrix[missing, at] = np.nan
     return Columns(matrix, list(map(str, frame.columns)), levels)
+
+
+def describing(sample: Sample, X: Any) -> Columns:
+    """The columns of a sweep's rows: their own, or those of another X that stands in for them."""
+    columns = columns_of(sample.X if X is None else X)
+    if len(columns.matrix) != len(sample):
+        raise InputError(
+            f"X has {len(columns.matrix):,} rows, and the sweep had {len(sample):,}. Give the same rows."
+        )
+    return columns

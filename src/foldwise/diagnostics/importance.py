@@ -9,7 +9,7 @@ import numpy as np
 
 from foldwise.core import rules
 from foldwise.core.arrays import Floats, Rows
-from foldwise.core.errors import InputError
+from foldwise.core.errors import InputError, ParameterError
 from foldwise.core.threads import checkpoint
 from foldwise.diagnostics.columns import columns_of
 from foldwise.diagnostics.shuffling import shuffled_copies
@@ -47,6 +47,9 @@ def permutation_importance(
 ) -> Importance:
     """The winner is fitted again in each fold, and scored on about `rows` held-out rows in all."""
     rules.whole(2).check("permutation_importance", "rows", rows)
+    width = len(columns_of(take(result.setting.sample.X, np.arange(1))).names)
+    if len(names) and not len(names) == len(set(names)) == width:
+        raise ParameterError(f"names must hold a different name for each of the {width} columns.")
     setting = result.setting.with_candidates([result.plan.blueprints[result.best]])
     return importance_of(setting, result.held_out, result.plan.scheme.splits, rows, seed, names, {})
 

@@ -1,7 +1,7 @@
 """Error against the number of training rows, and what more rows would gain."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -20,7 +20,8 @@ from foldwise.stats.intervals import Estimate, Scored, estimate
 from foldwise.stats.metric import Metric
 from foldwise.stats.power_law import PowerLaws, fit_power_laws
 
-SHARES, _LAST_SHARES = (0.125, 0.21, 0.35, 0.6, 1.0), (0.82, 0.88, 0.94, 1.0)
+SHARES = (0.125, 0.21, 0.35, 0.6, 1.0)
+_LAST_SHARES = (0.82, 0.88, 0.94, 1.0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,7 +63,7 @@ class LearningCurve(Plotted):
 
     def plot(self, ax: Any = None) -> Any:
         ahead = np.geomspace(self.sizes[-1], 2 * self.laws.rows, 8)
-        forecast = np.transpose([(one.value, one.low, one.high) for one in map(self.forecast, ahead)])
+        forecast = np.transpose([astuple(self.forecast(rows)) for rows in ahead])
         series = {
             "Held out": Series(self.sizes, self.held_out, self.low, self.high),
             "Training": Series(self.sizes, self.training),
@@ -118,17 +119,14 @@ def _measured(setting: Setting, sizes: Sequence[float]) -> LearningCurve:
         )
     found, counts = [found[at] for at in usable], counts[usable]
     scored, winners = [chosen(held) for held, _ in found], [int(best_of(held.risks)) for held, _ in found]
-    held_out, low, high = np.transpose(
-        [(one.value, one.low, one.high) for one in (estimate(metric, one) for one in scored)]
-    )
+    held_out, low, high = np.transpose([astuple(estimate(metric, one)) for one in scored])
+    training = np.array([trace.training[winner] for trace, winner in zip(found, winners, strict=True)])
     risks, covariance = np.array([one.risk for one in scored]), _covariance(scored, found[0].held_out.folds)
     return LearningCurve(
         metric,
         counts.round().astype(np.intp),
         [setting.plan.blueprints[winner].params for winner in winners],
-        metric.value(
-            np.array([trace.training[winner] for trace, winner in zip(found, winners, strict=True)])
-        ),
+        metric.value(training),
         held_out,
         low,
         high,

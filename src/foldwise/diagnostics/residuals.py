@@ -8,7 +8,8 @@ from scipy import stats
 
 from foldwise.core.arrays import Floats, Rows
 from foldwise.core.errors import ParameterError
-from foldwise.diagnostics.columns import Columns, columns_of
+from foldwise.diagnostics.agreement import held_out_pairs
+from foldwise.diagnostics.columns import Columns, describing
 from foldwise.learners.neighbours.estimators import KNeighborsRegressor
 from foldwise.learners.trees.estimators import DecisionTreeRegressor
 from foldwise.selection.results.choosing import chosen
@@ -19,6 +20,9 @@ from foldwise.selection.splitting.folds import Folds
 from foldwise.stats.intervals import Scored, above_zero
 
 _LEVEL, _MOST_ROWS, _MOST_COLUMNS = 0.01, 5000, 200
+_SLIGHT = 0.1
+"""A correlation, or a bias in standard deviations, that is too small to matter."""
+_USUALLY_FAR = 0.002
 
 
 @dataclass(frozen=True)
@@ -49,11 +53,8 @@ def residual_pattern(result: SweepResult, columns: Columns) -> Pattern:
     held, nothing = result.held_out, Pattern(0.0, 1.0, ())
     entries = np.unique(held.rows, return_index=True)[1]
     entries = np.sort(np.random.default_rng(0).permutation(entries[held.weight[entries] > 0])[:_MOST_ROWS])
-    rows, predicted, units = (
-        held.rows[entries],
-        held.predictions[result.best][entries],
-        held.clusters[entries],
-    )
+    rows, units = held.rows[entries], held.clusters[entries]
+    predicted = held.predictions[result.best][entries]
     targets, is_regression = held.truth.y[rows], held.truth.task == "regression"
     if not (is_regression or held.metric.response == "predict_proba") or len(columns.names) > _MOST_COLUMNS:
         return nothing
@@ -63,28 +64,28 @@ def residual_pattern(result: SweepResult, columns: Columns) -> Pattern:
     residuals = residuals.reshape(len(rows), -1)
     residuals = residuals[:, np.argsort(-residuals.var(axis=0))[:8]]
     tree = DecisionTreeRegressor(min_samples_leaf=10, categorical_features=columns.categorical)
-    tries = [(tree, {"max_depth": [1, 2, 4, 6, 8]}, columns.matrix[rows])]
-    tries.append(
-        (
-            KNeighborsRegressor(),
-            {"n_neighbors": [k for k in (5, 15, 40) if k < len(rows) / 5]},
-            columns.standardized(rows),
-        )
+    neighbours = [k for k in (5, 15, 40) if k < len(rows) / 5]
+    tries = [
+        (tree, {"max_depth": [1, 2, 4, 6, 8]}, columns.matrix[rows]),
+        (KNeighborsRegressor(), {"n_neighbors": neighbours}, columns.standardized(rows)),
+    ]
+    share, p_value = max(
+        _explained(Setting.of(*one, residuals, cv=Folds(5), groups=units, n_jobs=result.setting.n_jobs))
+        for one in tries
     )
-    found = []
-    for learner, grid, X in tries:
-        setting = Setting.of(
-            learner, grid, X, residuals, cv=Folds(5), groups=units, n_jobs=result.setting.n_jobs
-        )
-        scored = chosen(cross_validated(setting, nested=False))
-        variances = np.square(residuals - residuals.mean(axis=0)).mean(axis=1)[
-            np.concatenate([split.tests[0] for split in setting.plan.scheme.splits])
-        ]
-        gains = scored._replace(terms=variances - scored.terms)
-        found.append((gains.risk / (variances.mean() or 1.0), min(len(tries) * above_zero(gains), 1.0)))
     importances = tree.set_params(max_depth=5).fit(columns.matrix[rows], residuals).feature_importances_
     leading = [columns.names[at] for at in np.argsort(-importances)[:3] if importances[at] >= 0.15]
-    return Pattern(*max(found), tuple(leading))
+    return Pattern(share, min(len(tries) * p_value, 1.0), tuple(leading))
+
+
+def _explained(setting: Setting) -> tuple[float, float]:
+    """The share of the targets' variance that the best candidate predicts, and the p-value of its being
+    none.
+    """
+    held, targets = cross_validated(setting, nested=False), setting.truth.y.reshape(len(setting.sample), -1)
+    scored, variances = chosen(held), np.square(targets - targets.mean(axis=0)).mean(axis=1)[held.rows]
+    gains = scored._replace(terms=variances - scored.terms)
+    return gains.risk / (variances.mean() or 1.0), above_zero(gains)
 
 
 def residual_checks(result: SweepResult, *, X: Any = None) -> list[Check]:
@@ -94,66 +95,51 @@ def residual_checks(result: SweepResult, *, X: Any = None) -> list[Check]:
     held = result.held_out
     if held.truth.task != "regression" or held.truth.y.ndim > 1:
         raise ParameterError("Residual checks are for one numeric target. For classes, see `calibration`.")
-    predicted = result.predictions()
-    rows = np.flatnonzero(~np.isnan(predicted) & (held.truth.weight > 0))
-    predicted, residuals = predicted[rows], (held.truth.y - predicted)[rows]
-    units, size = (
-        None if held.scheme.units is None else held.scheme.units[rows],
-        float(residuals.std()) or 1.0,
-    )
-    pattern = residual_pattern(result, columns_of(result.setting.sample.X if X is None else X))
-    among = f", above all from {', '.join(map(repr, pattern.columns))}" if pattern.columns else ""
-    bias, bias_p = _mean(residuals / size, units)
-    spread, spread_p = _mean(_ranks(np.abs(residuals)) * _ranks(predicted), units)
-    order, order_p = _mean(_ranks(residuals[1:]) * _ranks(residuals[:-1]), None)
-    far = int(
-        np.sum(
-            np.abs(residuals - np.median(residuals))
-            > 4 * (stats.median_abs_deviation(residuals, scale="normal") or size)
-        )
-    )
-    far_p = float(stats.poisson.sf(far - 1, 0.002 * len(rows)))
-    checks = [
-        (
-            "bias",
-            bias,
-            bias_p,
-            abs(bias) > 0.1,
-            f"Predictions are {abs(bias) * size:.3g} too {'low' if bias > 0 else 'high'} on average.",
-        ),
-        (
-            "pattern",
-            pattern.share,
-            pattern.p_value,
-            pattern.is_real,
-            f"{max(pattern.share, 0):.0%} of the residuals' variance can be predicted{among}.",
-        ),
-        (
-            "spread",
-            spread,
-            spread_p,
-            abs(spread) > 0.1,
-            f"The size of the errors has a rank correlation of {spread:.2f} with the prediction.",
-        ),
-        (
-            "tails",
-            far / len(rows),
-            far_p,
-            True,
-            f"{far:,} of {len(rows):,} errors lie over four robust standard deviations out.",
-        ),
-        (
-            "order",
-            order,
-            order_p,
-            abs(order) > 0.1,
-            f"Each row's error has a rank correlation of {order:.2f} with the next row's.",
-        ),
-    ]
+    rows, actual, predicted = held_out_pairs(result)
+    residuals, units = actual - predicted, None if held.scheme.units is None else held.scheme.units[rows]
     return [
-        Check(name, value, p, not (large and p < _LEVEL), message)
-        for name, value, p, large, message in checks
+        _bias(residuals, units),
+        _pattern(residual_pattern(result, describing(result.setting.sample, X))),
+        _spread(residuals, predicted, units),
+        _tails(residuals),
+        _order(residuals),
     ]
+
+
+def _check(name: str, statistic: float, p_value: float, matters: bool, message: str) -> Check:
+    return Check(name, statistic, p_value, not (matters and p_value < _LEVEL), message)
+
+
+def _bias(residuals: Floats, units: Rows | None) -> Check:
+    size = float(residuals.std()) or 1.0
+    bias, p_value = _mean(residuals / size, units)
+    message = f"Predictions are {abs(bias) * size:.3g} too {'low' if bias > 0 else 'high'} on average."
+    return _check("bias", bias, p_value, abs(bias) > _SLIGHT, message)
+
+
+def _pattern(found: Pattern) -> Check:
+    among = f", above all from {', '.join(map(repr, found.columns))}" if found.columns else ""
+    message = f"{max(found.share, 0):.0%} of the residuals' variance can be predicted{among}."
+    return _check("pattern", found.share, found.p_value, found.is_real, message)
+
+
+def _spread(residuals: Floats, predicted: Floats, units: Rows | None) -> Check:
+    correlation, p_value = _mean(_ranks(np.abs(residuals)) * _ranks(predicted), units)
+    message = f"The size of the errors has a rank correlation of {correlation:.2f} with the prediction."
+    return _check("spread", correlation, p_value, abs(correlation) > _SLIGHT, message)
+
+
+def _tails(residuals: Floats) -> Check:
+    deviation = stats.median_abs_deviation(residuals, scale="normal") or residuals.std()
+    far, rows = int(np.sum(np.abs(residuals - np.median(residuals)) > 4 * deviation)), len(residuals)
+    message = f"{far:,} of {rows:,} errors lie over four robust standard deviations out."
+    return _check("tails", far / rows, float(stats.poisson.sf(far - 1, _USUALLY_FAR * rows)), True, message)
+
+
+def _order(residuals: Floats) -> Check:
+    correlation, p_value = _mean(_ranks(residuals[1:]) * _ranks(residuals[:-1]), None)
+    message = f"Each row's error has a rank correlation of {correlation:.2f} with the next row's."
+    return _check("order", correlation, p_value, abs(correlation) > _SLIGHT, message)
 
 
 def _ranks(values: Floats) -> Floats:

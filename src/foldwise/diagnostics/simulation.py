@@ -34,29 +34,29 @@ class Simulation(Plotted):
 
 def simulation(columns: Columns, column: str, rows: Rows, real: Array, drawn: Array, what: str) -> Simulation:
     """`real` and `drawn` are for `rows`: numbers, or whether each row is of one class."""
-    values, levels = columns.matrix[rows, list(columns.names).index(column)], columns.levels.get(column)
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if levels is not None or len(distinct) <= _MOST_BINS:
+    bins = _bins(columns, column, rows)
+
+    def summaries(targets: Array) -> Floats:
+        parts = [targets[inside].astype(float) for inside in bins.values()]
+        return np.transpose([(part.mean(), *np.quantile(part, [0.1, 0.9])) for part in parts])
+
+    gaps = [np.subtract(drawn[inside], real[inside], dtype=float) for inside in bins.values()]
+    errors = [abs(one.mean()) * np.sqrt(len(one)) / one.std() for one in gaps if len(one) > 5 and one.std()]
+    gap = float(max(errors, default=0.0))
+    return Simulation(column, what, list(bins), summaries(real), summaries(drawn), real.dtype == bool, gap)
+
+
+def _bins(columns: Columns, column: str, rows: Rows) -> dict[str, Array]:
+    """Which rows each bin holds, by its name: the commonest values, or ranges named by their medians."""
+    values = columns.matrix[rows, list(columns.names).index(column)]
+    missing = np.isnan(values)
+    distinct, counts = np.unique(values[~missing], return_counts=True)
+    if column in columns.levels or len(distinct) <= _MOST_BINS:
         kept = np.sort(distinct[np.argsort(-counts, kind="stable")[:_MOST_BINS]])
         bins = {columns.value_in_words(column, one): values == one for one in kept}
     else:
-        edges = np.unique(
-            np.nanquantile(values, np.linspace(0, 1, int(np.clip(len(rows) // 25, 2, _MOST_BINS)) + 1)[1:-1])
-        )
-        members = [(np.searchsorted(edges, values) == at) & ~np.isnan(values) for at in range(len(edges) + 1)]
-        bins = {
-            f"{float(f'{np.median(values[inside]):.4g}'):,.10g}": inside for inside in members if inside.any()
-        }
-    bins |= {"missing": np.isnan(values)} if np.isnan(values).sum() > 0.03 * len(rows) else {}
-    both = (
-        np.transpose(
-            [(one[inside].mean(), *np.quantile(one[inside] + 0.0, [0.1, 0.9])) for inside in bins.values()]
-        )
-        for one in (real, drawn)
-    )
-    gaps = [(drawn[inside] + 0.0 - real[inside]) for inside in bins.values()]
-    gap = max(
-        (abs(one.mean()) * np.sqrt(len(one)) / one.std() for one in gaps if len(one) > 5 and one.std()),
-        default=0.0,
-    )
-    return Simulation(column, what, list(bins), next(both), next(both), real.dtype == bool, float(gap))
+        count = int(np.clip(len(rows) // 25, 2, _MOST_BINS))
+        places = np.searchsorted(np.nanquantile(values, np.linspace(0, 1, count + 1)[1:-1]), values)
+        members = [(places == at) & ~missing for at in np.unique(places[~missing])]
+        bins = {f"{float(f'{np.median(values[inside]):.4g}'):,.10g}": inside for inside in members}
+    return bins | {"missing": missing} if missing.mean() > 0.03 else bins

@@ -1,5 +1,6 @@
-"""Where a model does badly, or a rival does better: found on half of the held-out rows, confirmed on the
-rest.
+"""Where a model does badly, or a rival does better.
+
+Slices are found on half of the held-out rows, and confirmed on the rest.
 """
 
 from dataclasses import dataclass
@@ -7,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats, Rows
-from foldwise.diagnostics.columns import Columns, columns_of
+from foldwise.core.arrays import Array
+from foldwise.diagnostics.columns import Columns, describing
 from foldwise.learners.trees.estimators import DecisionTreeRegressor
 from foldwise.learners.trees.text import conditions_at
 from foldwise.learners.trees.tree import Tree
@@ -37,50 +38,39 @@ def weak_slices(result: SweepResult, rival: Which | None = None, *, X: Any = Non
 
     `X` stands in for the sweep's rows, to describe slices by other columns.
     """
-    held, columns = result.held_out, columns_of(result.setting.sample.X if X is None else X)
+    held, columns = result.held_out, describing(result.setting.sample, X)
     random = np.random.default_rng(0)
     entries = random.permutation(np.flatnonzero(held.weight))[: max(_MOST_CELLS // len(columns.names), 2000)]
-    losses, rivals = (
-        held.losses(result.best)[entries],
-        None if rival is None else held.losses(result.number(rival))[entries],
-    )
-    matrix, weight, clusters = (
-        columns.matrix[held.rows[entries]],
-        held.weight[entries],
-        held.clusters[entries],
-    )
-    finding = (random.permutation(held.clusters.max() + 1) % 2 == 0)[clusters]
-    if min(finding.sum(), (~finding).sum()) < 2 * _FEWEST_ROWS or not np.isfinite(losses).all():
+    finds = (random.permutation(held.clusters.max() + 1) % 2 == 0)[held.clusters[entries]]
+    losses, rivals = held.losses(result.best), None if rival is None else held.losses(result.number(rival))
+    if min(finds.sum(), (~finds).sum()) < 2 * _FEWEST_ROWS or not np.isfinite(losses[entries]).all():
         return []
+    finding, testing = entries[finds], entries[~finds]
     excess = (losses if rivals is None else losses - rivals)[finding]
-    # Clipped, a few huge losses cannot make a slice of their own.
     model = DecisionTreeRegressor(
         max_depth=3,
         min_samples_leaf=max(_FEWEST_ROWS, len(excess) // 40),
         categorical_features=columns.categorical,
-    ).fit(matrix[finding], excess.clip(*np.quantile(excess, [0.005, 0.995])), weight[finding])
-    nodes, passes, slices = (
-        _worst_nodes(model.tree_, rivals is None),
-        model.decision_path(matrix[~finding]).tocsc(),
-        [],
     )
+    # Clipped, a few huge losses cannot make a slice of their own.
+    clipped = excess.clip(*np.quantile(excess, [0.005, 0.995]))
+    tree = model.fit(columns.matrix[held.rows[finding]], clipped, held.weight[finding]).tree_
+    passes = model.decision_path(columns.matrix[held.rows[testing]]).tocsc()
+    ours = Scored(losses[testing], held.weight[testing], held.clusters[testing])
+    nodes, slices = _worst_nodes(tree, rivals is None), []
     for node in nodes:
         inside = passes[:, node].toarray()[:, 0] > 0
         if _FEWEST_ROWS / 2 < inside.sum() < len(inside):
-            theirs = None if rivals is None else rivals[~finding]
-            loss, reference, p_value = _confirmed(
-                inside, losses[~finding], theirs, weight[~finding], clusters[~finding]
+            own = _within(ours, inside)
+            other = (
+                _within(ours, ~inside)
+                if rivals is None
+                else _within(ours._replace(terms=rivals[testing]), inside)
             )
-            if p_value < _LEVEL / len(nodes) and loss - reference >= (_WORSE - 1) * abs(reference):
-                slices.append(
-                    Slice(
-                        *described(model.tree_, node, columns),
-                        float(inside.mean()),
-                        loss,
-                        reference,
-                        p_value,
-                    )
-                )
+            p_value = above_zero(own.minus(other))
+            if p_value < _LEVEL / len(nodes) and own.risk - other.risk >= (_WORSE - 1) * abs(other.risk):
+                condition, names = described(tree, node, columns)
+                slices.append(Slice(condition, names, float(inside.mean()), own.risk, other.risk, p_value))
     return slices
 
 
@@ -101,19 +91,13 @@ def _worst_nodes(tree: Tree, against_the_rest: bool) -> list[int]:
     return taken[:_MOST]
 
 
-def _confirmed(
-    inside: Array, losses: Floats, rivals: Floats | None, weight: Floats, clusters: Rows
-) -> tuple[float, float, float]:
-    def mean_over(some: Array, values: Floats) -> tuple[float, Floats]:
-        """And each row's term of it."""
-        mean = float(np.average(values[some], weights=weight[some]))
-        return mean, mean + some * (values - mean) * weight.sum() / weight[some].sum()
-
-    (loss, ours), (reference, theirs) = (
-        mean_over(inside, losses),
-        mean_over(~inside, losses) if rivals is None else mean_over(inside, rivals),
+def _within(losses: Scored, some: Array) -> Scored:
+    """The mean loss of some rows, as a term for every row: that mean, plus the row's influence on it."""
+    mean, share = (
+        np.average(losses.terms[some], weights=losses.weight[some]),
+        np.average(some, weights=losses.weight),
     )
-    return loss, reference, above_zero(Scored(ours - theirs, weight, clusters))
+    return losses._replace(terms=mean + some * (losses.terms - mean) / share)
 
 
 def described(tree: Tree, node: int, columns: Columns) -> tuple[str, tuple[str, ...]]:

@@ -49,7 +49,8 @@ def beta_bernoulli(data: Any, a: float = 1.0, b: float = 1.0) -> Posterior:
 
 def dirichlet_categorical(data: Any, prior: Any) -> Posterior:
     """The shares of the categories 0, 1 ..., with a Dirichlet `prior` count for each."""
-    prior = np.asarray(prior, float)
+    if (prior := np.asarray(prior, float)).ndim != 1 or not len(prior):
+        raise InputError("The prior must be a list with a count for each category, as in [1, 1, 1].")
     values = _checked(data, f"category numbers below {len(prior)}", len(prior) - 1, prior=prior.min())
     counts = prior + np.bincount(values.astype(np.intp), minlength=len(prior))
     predictive = stats.rv_discrete(values=(np.arange(len(counts)), counts / counts.sum()))

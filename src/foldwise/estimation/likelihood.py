@@ -94,33 +94,27 @@ def _descend(cost: Cost, point: Floats, low: Floats, high: Floats) -> tuple[Floa
 
     A simplex gets it past kinks and walls.
     """
+    slopes = {"ftol": 1e-15, "gtol": 1e-7}
+    simplex = {"xatol": 1e-6, "fatol": 1e-10, "initial_simplex": np.eye(len(point) + 1, len(point), -1) / 2}
     for _ in range(30):
         before = cost(point)
-        for method, options in (
-            ("L-BFGS-B", {"ftol": 1e-15, "gtol": 1e-7}),
-            ("Nelder-Mead", {"xatol": 1e-6, "fatol": 1e-10}),
-        ):
-            origin, units, here = point, _units(cost, point), cost(point)
-
-            def scaled(
-                move: Floats, origin: Floats = origin, units: Floats = units, here: float = here
-            ) -> float:
-                return min(cost(np.clip(origin + units * move, low, high)) - here, 1e10)
-
-            simplex = (
-                {"initial_simplex": np.eye(len(point) + 1, len(point), -1) / 2}
-                if method == "Nelder-Mead"
-                else {}
-            )
-            limits = np.column_stack([low - origin, high - origin]) / units[:, None]
-            slope = {"jac": "3-point"} if method == "L-BFGS-B" else {}
-            found = minimize(
-                scaled, 0 * point, method=method, bounds=limits, options=options | simplex, **slope
-            )
-            point = np.clip(origin + units * found.x, low, high) if found.fun < 0 else origin
+        point = _searched(cost, point, low, high, method="L-BFGS-B", jac="3-point", options=slopes)
+        point = _searched(cost, point, low, high, method="Nelder-Mead", options=simplex)
         if before - cost(point) <= 1e-9 + 1e-14 * abs(before):
             return point, True
     return point, False
+
+
+def _searched(cost: Cost, start: Floats, low: Floats, high: Floats, **how: Any) -> Floats:
+    """Where one of SciPy's searches ends, if that is better than where it began."""
+    units, here = _units(cost, start), cost(start)
+
+    def moved(move: Floats) -> Floats:
+        return np.clip(start + units * move, low, high)
+
+    limits = np.column_stack([low - start, high - start]) / units[:, None]
+    found = minimize(lambda move: min(cost(moved(move)) - here, 1e10), 0 * start, bounds=limits, **how)
+    return moved(found.x) if found.fun < 0 else start
 
 
 def _covariance(cost: Cost, point: Floats) -> Floats:
