@@ -95,11 +95,15 @@ def residual_checks(result: SweepResult, *, X: Any = None) -> list[Check]:
     held = result.held_out
     if held.truth.task != "regression" or held.truth.y.ndim > 1:
         raise ParameterError("Residual checks are for one numeric target. For classes, see `calibration`.")
-    rows, actual, predicted = held_out_pairs(result)
+    return residual_checks_of(result, residual_pattern(result, describing(result.setting.sample, X)))
+
+
+def residual_checks_of(result: SweepResult, pattern: Pattern) -> list[Check]:
+    held, (rows, actual, predicted) = result.held_out, held_out_pairs(result)
     residuals, units = actual - predicted, None if held.scheme.units is None else held.scheme.units[rows]
     return [
         _bias(residuals, units),
-        _pattern(residual_pattern(result, describing(result.setting.sample, X))),
+        _pattern(pattern),
         _spread(residuals, predicted, units),
         _tails(residuals),
         _order(residuals),

@@ -44,6 +44,11 @@ class Scheme:
     def __len__(self) -> int:
         return self.rows if self.listed is None else len(self.listed)
 
+    @property
+    def draws(self) -> int:
+        """How many independent rows, groups or times there are."""
+        return self.rows if self.units is None else len(np.unique(self.units))
+
     def __repr__(self) -> str:
         kept = f", with {self.copies:,} copies kept beside their originals" if self.copies else ""
         return f"{len(self):,} {'split' if len(self) == 1 else 'folds'} ({self.kind}{kept})"
