@@ -12,7 +12,7 @@ TIMED = """
 import sys
 import time
 from foldwise.cli import main
-from foldwise.study.reported import Reported
+from foldwise.study.results.reported import Reported
 
 def timed(*arguments, save=Reported.save_report):
     started = time.perf_counter()

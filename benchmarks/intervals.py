@@ -26,7 +26,7 @@ from foldwise.diagnostics.columns import Columns
 from foldwise.selection.sample import Sample
 from foldwise.selection.splitting.cv import make_scheme
 from foldwise.stats.metrics import find_metric
-from foldwise.study.search import Search
+from foldwise.study.searching.search import Search
 
 ALPHAS = {"alpha": np.logspace(-2, 4, 13)}
 DEPTHS = {"max_depth": [1, 2, 3, 4, 6, 8], "min_samples_leaf": [1, 10]}

@@ -6,7 +6,7 @@ from inputs import TABLES
 from sklearn.datasets import load_digits
 
 import foldwise as fw
-from foldwise.study.search import share_right
+from foldwise.study.searching.outcome import share_right
 from foldwise.tables.files.read import read_table
 
 

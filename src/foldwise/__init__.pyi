@@ -60,10 +60,10 @@ from .selection.splitting.folds import TimeFolds as TimeFolds
 from .selection.splitting.hash_folds import HashFolds as HashFolds
 from .store.archive import load as load
 from .store.archive import save as save
-from .study.diagnosis import diagnose as diagnose
+from .study.examining.diagnosis import diagnose as diagnose
 from .study.fitting import fit_table as fit_table
-from .study.result import Study as Study
-from .study.targets import Studies as Studies
+from .study.results.studies import Studies as Studies
+from .study.results.study import Study as Study
 from .study.unlabelled.exploring import explore_table as explore_table
 from .study.unlabelled.filling import impute_table as impute_table
 from .study.unlabelled.filling import sample_table as sample_table

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import numpy as np
 import polars as pl
 import pytest
+from matplotlib.figure import Figure
 
 import foldwise as fw
 from foldwise.diagnostics.agreement import Agreement
@@ -160,6 +161,15 @@ def test_the_code_in_the_report_repeats_the_run(made):
     }
     exec(code, scope)
     assert scope["found"].summary() == study.summary()
+
+
+def test_the_words_that_tell_the_classes_apart_are_named(rng):
+    liked, filler = rng.random(200) < 0.5, rng.choice([f"word{n}" for n in range(60)], (200, 5))
+    reviews = [" ".join(words) + " superb" * int(good) for words, good in zip(filler, liked, strict=True)]
+    study = fw.fit_table(pl.DataFrame({"review": reviews, "liked": liked}), "liked", effort="quick")
+    exhibit = dict(study.page().sections[2].exhibits)["Telling words"]()
+    assert "review has “superb”, the share of “liked = True” is 100 points higher" in exhibit.sentence
+    assert [label.get_text() for label in exhibit.plot(Figure().subplots()).get_yticklabels()] == ["superb"]
 
 
 def test_a_figure_that_fails_costs_neither_the_model_nor_the_rest(made, monkeypatch, tmp_path):

@@ -4,8 +4,13 @@ import pytest
 
 import foldwise as fw
 from foldwise.core import threads
+from foldwise.diagnostics.columns import Columns
 from foldwise.learners.logged import LogTarget
+from foldwise.selection.sample import Sample
 from foldwise.selection.searches.racing import Race
+from foldwise.selection.splitting.schemes import make_scheme
+from foldwise.study.searching.entries import Entries
+from foldwise.study.searching.portfolio import portfolio
 from foldwise.tables.features.shapes import Bends, NormalScores, TargetOrder
 from foldwise.testing import check_sweep
 
@@ -52,6 +57,13 @@ def test_boosting_goes_on_where_the_target_has_no_noise():
     table = pl.DataFrame(cells.T.astype(float)).with_columns(y=y)[rng.permutation(len(y))]
     predicted = fw.fit_table(table[:550], "y").model.predict(table[550:].drop("y"))
     assert np.sqrt(np.mean((predicted - table["y"][550:].to_numpy()) ** 2)) < 0.19
+
+
+@pytest.mark.parametrize("rows", [500, 20_000])
+def test_a_booster_minimizes_absolute_error_when_that_is_the_metric(rng, rows):
+    columns, y = Columns(rng.normal(size=(rows, 3)), "abc", {}), rng.normal(size=rows)
+    entries = Entries(columns, y, 0, "mae", make_scheme(5, Sample.of(columns.X, y), None, None))
+    assert ["absolute_error"] in [entry.grid.get("learn__loss") for entry in portfolio(entries, 3.0)[0]]
 
 
 def test_a_blend_is_saved_whole(study, rng, tmp_path):

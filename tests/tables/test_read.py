@@ -341,3 +341,20 @@ def test_bad_json_lines_are_refused_with_the_place(tmp_path, text, cause):
     (tmp_path / "t.jsonl").write_text(text)
     with pytest.raises(InputError, match=cause):
         read_table(tmp_path / "t.jsonl")
+
+
+def test_a_spreadsheets_day_numbers_are_dates_in_a_column_of_dates():
+    dates = pl.DataFrame(
+        {"sold": ["2024-01-31 00:00:00", "2023-06-01 18:00:00", "2020-02-29 00:00:00"], "y": [1.5, 2.5, 4.0]}
+    )
+    schema, serials = (
+        decide_schema(read_table(dates), "y"),
+        dates.with_columns(sold=pl.Series([45322, 45078.75, 43890], dtype=float)),
+    )
+    assert schema.matrix(read_table(serials)).tolist() == schema.matrix(read_table(dates)).tolist()
+
+
+@pytest.mark.parametrize("dashes", ["-,-,-", "----,---,-"])
+def test_a_row_of_dashes_under_the_header_is_not_data(tmp_path, dashes):
+    (tmp_path / "t.csv").write_text(f"a,b,c\n{dashes}\n1,2,x\n3,4,y\n5,6,x\n")
+    assert read_table(tmp_path / "t.csv").frame.rows() == [(1, 2, "x"), (3, 4, "y"), (5, 6, "x")]

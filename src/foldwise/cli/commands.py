@@ -28,8 +28,8 @@ from foldwise.cli.options import (
 from foldwise.core.errors import InputError
 
 if TYPE_CHECKING:
-    from foldwise.study.result import Study
-    from foldwise.study.targets import Studies
+    from foldwise.study.results.studies import Studies
+    from foldwise.study.results.study import Study
     from foldwise.tables.model import TableModel
     from foldwise.tables.models import TableModels
 
@@ -107,7 +107,7 @@ def fit(
         raise InputError(f"--budget takes a number of seconds above zero. Got {budget:g}.")
     end, fit_table = monotonic() + 0.95 * (budget or math.inf) - 0.7, foldwise.fit_table
     from foldwise.cli.ahead import compiling_ahead
-    from foldwise.study.result import FILES
+    from foldwise.study.results.reported import FILES
 
     check_folder(out, file, FILES)
     with compiling_ahead(jobs):
@@ -158,15 +158,15 @@ def predict(
 @app.command(epilog="Example: foldwise evaluate foldwise-out/model.fw test.csv")
 def evaluate(model: Model, file: File, sheet: Sheet = None, as_json: Json = False) -> None:
     """Score a saved model on a table that has the target, beside what fit promised."""
-    from foldwise.cli import of_fit
-    from foldwise.study.result import plain
+    from foldwise.cli.of_evaluate import show_evaluations
+    from foldwise.report.summary import json_of
 
     fitted = _table_model(model)
     found = fitted.evaluate(fitted.read(file, sheet))
     if as_json:
-        print(json.dumps(plain(asdict(found)), indent=2))
+        print(json_of(asdict(found)))
     else:
-        of_fit.show_evaluations(found, file)
+        show_evaluations(found, file)
 
 
 def _model_path(path: Path) -> Path:

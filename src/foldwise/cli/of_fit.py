@@ -1,4 +1,4 @@
-"""What `fit` and `evaluate` print."""
+"""What `fit` prints."""
 
 import shlex
 from collections import Counter
@@ -8,48 +8,14 @@ from typing import Any
 
 from rich.table import Table
 
-from foldwise.cli.terminal import console_of, grid_of, print_trimmed, reading, show_sections
+from foldwise.cli.terminal import estimate_in_words, grid_of, reading, show_sections
 from foldwise.core.text import printable
 from foldwise.stats.intervals import Estimate, figures
-from foldwise.study.result import Study
-from foldwise.study.search import share_right
-from foldwise.study.targets import Studies
-from foldwise.tables.evaluation import Evaluation
-from foldwise.tables.models import Evaluations
+from foldwise.study.results.studies import Studies
+from foldwise.study.results.study import Study
+from foldwise.study.searching.outcome import share_right
 
 _LISTED_KINDS = 6
-
-
-def _in_words(estimate: Estimate) -> str:
-    return "{}  (95% interval {} to {})".format(*figures(estimate))
-
-
-def show_evaluations(found: Evaluation | Evaluations, file: Path) -> None:
-    if isinstance(found, Evaluation):
-        _show_evaluation(found, file.name)
-        return
-    for title, one in [*(("all labels", one) for one in found.together), *found.targets.items()]:
-        _show_evaluation(one, f"{file.name}: {title}")
-
-
-def _show_evaluation(found: Evaluation, title: str) -> None:
-    verdicts = {
-        "as promised": "The two agree, within their uncertainty.",
-        "worse": (
-            "Worse than promised. These rows may differ from the training rows, or a column may have leaked."
-        ),
-        "better": "Better than promised. Check that none of these rows was among the training rows.",
-        "too few rows": "Too few rows to say whether the promise holds.",
-    }
-    rows = [(f"On {found.rows:,} rows", f"{found.metric} {_in_words(found.estimate)}")]
-    rows += [
-        ("Fit promised", f"{found.metric} {_in_words(found.promised)}"),
-        ("Verdict", verdicts[found.verdict]),
-    ]
-    if found.covered is not None:
-        rows.append(("90% intervals", f"hold {found.covered:.0%} of these rows"))
-    console_of().print(printable(title), style="bold")
-    print_trimmed(console_of(), grid_of([*rows, *(("Note", note) for note in found.notes)]))
 
 
 def _task(study: Study) -> str:
@@ -65,7 +31,7 @@ def show_study(study: Study, file: Path, written: Sequence[Path]) -> None:
 def show_studies(found: Studies, file: Path, written: Sequence[Path]) -> None:
     first = found.first
     together = [
-        (name, f"{_in_words(one)}; a constant gives {found.baselines[name].value:.3g}")
+        (name, f"{estimate_in_words(one)}; a constant gives {found.baselines[name].value:.3g}")
         for name, one in found.together.items()
     ]
     each = [[("Target", _task(study)), *_headline(study)] for study in found.studies.values()]
@@ -81,13 +47,16 @@ def _headline(study: Study) -> Iterable[tuple[str, str]]:
         "Best model",
         str(study.best) if len(members) == 1 else f"A blend of {len(members)} models",
     )
-    yield "On new data", f"{study.metric} {_in_words(study.estimate)}; {direction} is better"
+    yield "On new data", f"{study.metric} {estimate_in_words(study.estimate)}; {direction} is better"
     if study.task == "classification" and study.metric not in ("accuracy", "error_rate"):
-        yield "", f"accuracy {_in_words(share_right(study.procedure, 0, study.sweep.procedure.weight))}"
+        yield (
+            "",
+            f"accuracy {estimate_in_words(share_right(study.procedure, 0, study.sweep.procedure.weight))}",
+        )
     if safer := study.without_leaks:
         flags = " ".join(f"--drop {shlex.quote(column)}" for column in safer.columns)
-        yield "Without leaks", f"{study.metric} {_in_words(safer.estimate)}, with {flags}"
-    yield "Baseline", f"{study.metric} {_in_words(study.baseline)}, predicting a constant"
+        yield "Without leaks", f"{study.metric} {estimate_in_words(safer.estimate)}, with {flags}"
+    yield "Baseline", f"{study.metric} {estimate_in_words(study.baseline)}, predicting a constant"
     for finding in study.findings:
         yield finding.kind.replace("_", " ").capitalize(), finding.message
 

@@ -66,6 +66,12 @@ def complain(message: str) -> None:
     console_of(stderr=True).print(f"Error: {printable(message)}", soft_wrap=True)
 
 
+def estimate_in_words(estimate: Any) -> str:
+    from foldwise.stats.intervals import figures
+
+    return "{}  (95% interval {} to {})".format(*figures(estimate))
+
+
 def grid_of(rows: Iterable[Sequence[str]]) -> Any:
     from rich.table import Table
 

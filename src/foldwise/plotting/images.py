@@ -12,6 +12,8 @@ Plot = Callable[[Any], Any]
 _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "foldwise",
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "text.usetex": False,
     "axes.unicode_minus": False,
 }
@@ -26,7 +28,7 @@ def image(plot: Plot, kind: str, size: tuple[float, float] = (5.0, 3.5)) -> byte
 
     with rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
-        figure, file = Figure(size, dpi=72, layout="none"), io.BytesIO()
+        figure, file = Figure(size, dpi=72), io.BytesIO()
         get_registered_canvas_class(kind)(figure)
         plot(figure.subplots())
         # A figure that owns its layout engine is drawn twice.

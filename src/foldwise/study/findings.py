@@ -1,5 +1,6 @@
 """What there is to say about a model and its table, in plain sentences."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from foldwise.diagnostics.slices import Slice
@@ -29,6 +30,12 @@ def shown(value: float) -> str:
     return f"{float(f'{value:.3g}'):,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}"
 
 
+def listed(names: Sequence[str], most: int = 3) -> str:
+    """As in a sentence."""
+    shown = [*names[:most], *([f"{len(names) - most:,} more"] if len(names) > most else [])]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
 def _named(metric: str) -> str:
     return metric.replace("_", " ")
 
@@ -44,9 +51,8 @@ def few_rows(draws: int, unit: str) -> Finding:
 def unlabelled(count: int, helped: bool, metric: str, with_them: Estimate, without: Estimate) -> Finding:
     message = (
         f"The {count:,} rows with no target {'helped' if helped else 'did not clearly help'}: "
-        f"{_named(metric)} is "
-        f"{shown(with_them.value)} where models may learn from them, and {shown(without.value)} from the "
-        "labelled rows alone."
+        f"{_named(metric)} is {shown(with_them.value)} where models may learn from them, and "
+        f"{shown(without.value)} from the labelled rows alone."
     )
     return Finding("unlabelled", (), message)
 
@@ -63,8 +69,7 @@ def no_signal(metric: str, most: float, hope: str) -> Finding:
 def overfit(metric: str, training: float, held_out: float, remedy: str) -> Finding:
     message = (
         f"The model does much better on its training rows ({_named(metric)} {shown(training)}) than on "
-        "new ones "
-        f"({shown(held_out)}). {remedy}"
+        f"new ones ({shown(held_out)}). {remedy}"
     )
     return Finding("overfit", (), message)
 
@@ -81,8 +86,8 @@ def missed_pattern(share: float, columns: tuple[str, ...]) -> Finding:
     where = f", above all from {' and '.join(map(repr, columns))}" if columns else ""
     message = (
         f"The model misses a pattern: {share:.0%} of its errors' variance can still be "
-        f"predicted{where}. Add capacity, "
-        "or columns that express the pattern, such as products, ratios or logarithms."
+        f"predicted{where}. Add capacity, or columns that express the pattern, such as "
+        "products, ratios or logarithms."
     )
     return Finding("underfit", columns, message)
 
@@ -111,8 +116,7 @@ def weak_slice(found: Slice, loss: str) -> Finding:
     )
     message = (
         f"Where {found.condition} ({found.share:.0%} of the rows), the mean {loss} is {ratio} "
-        "elsewhere. Trust those "
-        "predictions less, and look for a column that explains them."
+        "elsewhere. Trust those predictions less, and look for a column that explains them."
     )
     return Finding("slice", found.columns, message)
 
@@ -120,8 +124,7 @@ def weak_slice(found: Slice, loss: str) -> Finding:
 def dominated(count: int, share: float, rows: list[int], loss: str) -> Finding:
     message = (
         f"Just {count} {'row carries' if count == 1 else 'rows carry'} {share:.0%} of the {loss}, so "
-        "the interval may be too "
-        f"narrow. Check for mistakes, first in {'row' if count == 1 else 'rows'} "
+        f"the interval may be too narrow. Check for mistakes, first in {'row' if count == 1 else 'rows'} "
         f"{', '.join(map(str, rows))} of the data."
     )
     return Finding("outliers", (), message)

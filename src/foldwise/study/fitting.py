@@ -19,18 +19,19 @@ from foldwise.diagnostics.columns import Columns
 from foldwise.selection.results.result import SweepResult
 from foldwise.selection.running.executors import cluster_of
 from foldwise.stats.metrics import find_metric
-from foldwise.study.checks import Checks
-from foldwise.study.diagnosis import Diagnosis
-from foldwise.study.effort import EFFORTS, Clock
-from foldwise.study.examining import examine
+from foldwise.study.clock import Clock
+from foldwise.study.examining.diagnosis import Diagnosis
+from foldwise.study.examining.margins import margin_for
+from foldwise.study.examining.winner import Checks, examine
 from foldwise.study.findings import WithoutLeaks
 from foldwise.study.job import Job, together
-from foldwise.study.margins import margin_for
-from foldwise.study.reported import file_name, stated
-from foldwise.study.result import Study
-from foldwise.study.search import Outcome, Search, share_right
-from foldwise.study.streaming import Streaming, can_stream, on_sample
-from foldwise.study.targets import TOGETHER, Studies
+from foldwise.study.results.reported import file_name, stated
+from foldwise.study.results.studies import TOGETHER, Studies
+from foldwise.study.results.study import Study
+from foldwise.study.searching.effort import EFFORTS
+from foldwise.study.searching.outcome import Outcome, share_right
+from foldwise.study.searching.search import Search
+from foldwise.study.searching.streaming import Streaming, can_stream, on_sample
 from foldwise.tables.files.read import read_table
 from foldwise.tables.model import TableModel
 from foldwise.tables.values.limits import TooLargeError
@@ -148,7 +149,7 @@ class _Run(NamedTuple):
         first, *others = jobs = [job.on_at_most(most, self.seed) for job in jobs]
         columns, streaming, studies = first.columns(), None, {}
         if self.large and not (others or self.budget or columns.source) and can_stream(first):
-            streaming = Streaming(self.large, first, self.seed)
+            streaming = Streaming(self.large, first, columns.matrix, self.seed)
         scheme = streaming.scheme() if streaming else first.scheme(columns, self.seed, others)
         for at, (job, measure) in enumerate(zip(jobs, measures, strict=True)):
             columns = job.columns() if at else columns
@@ -167,10 +168,8 @@ class _Run(NamedTuple):
         numbers = 1 + (self.large.numbers[job.rows] if self.large else job.rows)
 
         def searched(columns: Columns, without: Sequence[str], share: float) -> Outcome:
-            unlabelled, stream = (
-                job.unlabelled(scheme, self.seed, without),
-                streaming and streaming.rows(without),
-            )
+            unlabelled = job.unlabelled(scheme, self.seed, without)
+            stream = streaming and streaming.rows(without)
             return search.run(columns, unlabelled, clock.after(share), stream)
 
         if leaking:
@@ -211,6 +210,7 @@ class _Run(NamedTuple):
                 outcome.smooth, predictions=outcome.smooth.predictions[-1:], failed=np.zeros(1, bool)
             ),
             features=columns,
+            texts=[job.table.column(one.name)[job.rows] for one in job.schema.inputs if one.role == "text"],
             row_numbers=numbers,
             file=self.file,
             arguments=self.arguments,

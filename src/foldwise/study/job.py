@@ -136,10 +136,8 @@ class Job:
         if others:
             y = np.column_stack([job.y for job in (self, *others)])
             labels = np.unique(y, axis=0, return_inverse=True)[1].reshape(-1) if y.dtype.kind == "i" else None
-        keys, in_time = (
-            None if self.structure.keys is None else self.structure.keys[self.rows],
-            self.structure.kind == "time",
-        )
+        keys = None if self.structure.keys is None else self.structure.keys[self.rows]
+        in_time = self.structure.kind == "time"
         distinct = len(self.rows) if keys is None else len(np.unique(keys))
         cv: Any = Folds(max(min(_FOLDS, distinct), 2), seed=seed)
         if in_time:

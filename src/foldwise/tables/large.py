@@ -42,8 +42,8 @@ class Hashing:
     by_number: bool
 
     @classmethod
-    def of(cls, schema: Schema, sample: Table, folds: HashFolds, group: str | None) -> "Hashing":
-        return cls(schema, folds, group, group is None and repeats_by_chance(schema.matrix(sample)))
+    def of(cls, schema: Schema, sample: Array, folds: HashFolds, group: str | None) -> "Hashing":
+        return cls(schema, folds, group, group is None and repeats_by_chance(sample))
 
     def hashes(self, table: Table, matrix: Array, numbers: Rows) -> Array:
         groups = None

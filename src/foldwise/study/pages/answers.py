@@ -1,6 +1,4 @@
-"""The first screen of `fit`'s report: the three answers, for someone who has never heard of cross-
-validation.
-"""
+"""The first screen of `fit`'s report: the three answers, for a reader who knows no statistics."""
 
 from dataclasses import astuple
 from typing import TYPE_CHECKING
@@ -10,12 +8,13 @@ import numpy as np
 from foldwise.core.text import shortened
 from foldwise.report.page import Answer
 from foldwise.stats.intervals import figures
-from foldwise.study.pages.method import listed, short
-from foldwise.study.portfolio import BASELINE
-from foldwise.study.search import share_right
+from foldwise.study.findings import listed
+from foldwise.study.pages.method import short
+from foldwise.study.searching.outcome import share_right
+from foldwise.study.searching.portfolio import BASELINE
 
 if TYPE_CHECKING:
-    from foldwise.study.result import Study
+    from foldwise.study.results.study import Study
 
 METRICS = {
     "rmse": "typical error (RMSE)",

@@ -13,13 +13,12 @@ from foldwise.report.page import Exhibit
 from foldwise.selection.planning.blueprints import make_blueprints
 from foldwise.selection.setting import Setting
 from foldwise.stats.intervals import figures
-from foldwise.study.choices import choice_of
-from foldwise.study.findings import shown
+from foldwise.study.findings import listed, shown
 from foldwise.study.pages.answers import METRICS
-from foldwise.study.pages.method import listed
+from foldwise.study.searching.choices import choice_of
 
 if TYPE_CHECKING:
-    from foldwise.study.result import Study
+    from foldwise.study.results.study import Study
 
 _MOST_ROWS, _ENOUGH_TESTED = 20_000, 600
 _SETTINGS = {
@@ -70,22 +69,16 @@ class ChoiceExhibits:
 
     @cached_property
     def _path(self) -> tuple[Setting, str] | None:
-        """The best candidate that lies on a path of three or more, with its neighbours on that, on few
-        rows.
-        """
+        """The best candidate on a path of three or more, with its neighbours there, on few rows."""
         result = self.study.smooth
         blueprints, scheme = result.plan.blueprints, result.plan.scheme
         for own in (blueprints[number].params for number in np.argsort(result.held_out.risks)):
             for name in (name for name in own if name.rpartition("__")[2] in _SETTINGS):
                 path = [one for one in blueprints if _but(one.params, name) == _but(own, name)]
                 if name.endswith("max_iter"):
-                    # The race dropped the rounds that were far from the best, which are the ones to show
-                    # here.
-                    rounds = np.unique(
-                        np.geomspace(
-                            max(own[name] // 50, 1), max(one.params[name] for one in path), 8
-                        ).round()
-                    )
+                    # The race dropped the rounds far from the best, which are the ones to show here.
+                    most = max(one.params[name] for one in path)
+                    rounds = np.unique(np.geomspace(max(own[name] // 50, 1), most, 8).round())
                     grid = {key: [value] for key, value in own.items()} | {name: rounds.astype(int).tolist()}
                     path = make_blueprints(path[0].estimator, grid)
                 if len(path) >= 3:
@@ -105,10 +98,8 @@ class ChoiceExhibits:
             return None
         checkpoint()
         (model, setting), curve = self._about(*self._path), capacity_curve_of(*self._path)
-        curve, at = (
-            replace(curve, parameter=setting.capitalize(), metric=METRICS[curve.metric]),
-            curve.values.index(curve.best),
-        )
+        curve = replace(curve, parameter=setting.capitalize(), metric=METRICS[curve.metric])
+        at = curve.values.index(curve.best)
         splits = self._path[0].plan.scheme.splits
         rows, tested = len(splits[0].training(self.study.rows)), sum(len(one.tests[0]) for one in splits)
         sentence = (

@@ -19,7 +19,7 @@ from foldwise.study.findings import shown
 from foldwise.study.pages.method import class_names, condition, short
 
 if TYPE_CHECKING:
-    from foldwise.study.result import Study
+    from foldwise.study.results.study import Study
 
 _WORST_ROWS = 6
 

@@ -1,11 +1,13 @@
-"""The exhibits on what was learned. Two of them use a simple model in place of the delivered one."""
+"""The exhibits on what was learned. Most use a simple model in place of the delivered one."""
 
 import warnings
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import polars as pl
 
+from foldwise.core.arrays import Floats
 from foldwise.core.threads import checkpoint
 from foldwise.diagnostics.columns import Columns
 from foldwise.diagnostics.slices import described
@@ -16,15 +18,17 @@ from foldwise.learners.trees.tree import LEAF
 from foldwise.plotting.figures import bars
 from foldwise.plotting.images import Plotted
 from foldwise.report.page import Exhibit
-from foldwise.study.findings import shown
+from foldwise.study.findings import listed, shown
 from foldwise.study.pages.answers import METRICS
-from foldwise.study.pages.method import class_names, condition, listed, short
+from foldwise.study.pages.method import class_names, condition, short
 from foldwise.tables.features.encoder import Encoder
+from foldwise.tables.values.words import words_of
 
 if TYPE_CHECKING:
-    from foldwise.study.result import Study
+    from foldwise.study.results.study import Study
 
 _MOST_CELLS, _MOST_BARS, _MOST_LEVELS = 2_000_000, 12, 30
+_MOST_TEXTS = 20_000
 
 
 @dataclass(frozen=True)
@@ -38,12 +42,33 @@ class Coefficients(Plotted):
         return bars(ax, list(self.values), list(self.values.values()), self.unit)
 
 
+def _telling_words(cells: pl.Series, y: Floats) -> pl.DataFrame:
+    """Each `word`'s `lift` in the mean of y over the rows without it, and that in standard errors, `z`."""
+    rows, others = pl.col("rows"), len(y) - pl.col("rows")
+    return (
+        pl.DataFrame({"word": words_of(cells).list.unique(), "y": y - y.mean()})
+        .explode("word")
+        .drop_nulls()
+        .group_by("word")
+        .agg(pl.col("y").mean(), rows=pl.len().cast(float))
+        .filter(rows >= 5, others >= 5)
+        .with_columns(lift=pl.col("y") * len(y) / others)
+        .with_columns(z=(pl.col("lift").abs() * (rows * others / len(y)).sqrt() / y.std()).round(9))
+        # Among thousands of words, a few reach three by chance.
+        .filter(pl.col("z") > 4)
+        .sort("z", "word", descending=True)
+        .head(_MOST_BARS)
+    )
+
+
 class LearnedExhibits:
     def __init__(self, study: "Study") -> None:
         self.study, self.features, schema = study, study.features, study.model.schema
         stride = self.features.matrix.size // _MOST_CELLS + 1
         self.X, self.y = self.features.matrix[::stride], np.asarray(study.sweep.setting.sample.y)[::stride]
         self.target, self.classes = short(schema.target), class_names(schema)
+        self.label = 1 if len(self.classes) == 2 else int(np.bincount(self.y).argmax()) if self.classes else 0
+        """The class that weights and words point towards."""
 
     def importance(self) -> Exhibit | None:
         if (found := self.study.checks.importance) is None:
@@ -69,17 +94,13 @@ class LearnedExhibits:
     def coefficients(self) -> Exhibit:
         checkpoint()
         encoder, names = Encoder(self.features.categorical).fit(self.X), self.features.names
-        label = 1 if len(self.classes) == 2 else int(np.bincount(self.y).argmax()) if self.classes else 0
+        encoded = encoder.transform(self.X)
         # A mild penalty keeps rare categories and near copies from taking the largest weights.
         strength = 1 + len(self.y) / 500
         model = LogisticRegression(C=4 / strength, tol=1e-2) if self.classes else Ridge(4 * strength)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            weights = np.ravel(
-                model.fit(
-                    encoded := encoder.transform(self.X), self.y == label if self.classes else self.y
-                ).coef_
-            )
+            weights = np.ravel(model.fit(encoded, self.y == self.label if self.classes else self.y).coef_)
         terms = [names[at] for at in encoder.numbers_]
         terms += [
             f"{names[at]}: {self.features.value_in_words(names[at], level)}"
@@ -88,7 +109,7 @@ class LearnedExhibits:
         largest = np.argsort(-np.abs(weights) * encoded.std(axis=0), kind="stable")[:_MOST_BARS]
         values = {terms[at]: float(weights[at]) for at in largest[np.argsort(-weights[largest])]}
         first = largest[0]
-        what = f"the log odds of “{self.classes[label]}”" if self.classes else self.target
+        what = f"the log odds of “{self.classes[self.label]}”" if self.classes else self.target
         step = "one standard deviation more of " * bool(first < len(encoder.numbers_))
         sentence = (
             f"In a simple linear model, with the rest held equal, {step}“{short(terms[first])}” goes "
@@ -102,6 +123,27 @@ class LearnedExhibits:
             "Bars of the linear model's largest coefficients.",
             height=1.0 + 0.22 * len(values),
         )
+
+    def words(self) -> Exhibit | None:
+        """Of the column of text that has the most telling word."""
+        checkpoint()
+        y = np.asarray(self.study.sweep.setting.sample.y)
+        y, stride = (y == self.label if self.classes else y).astype(float), len(y) // _MOST_TEXTS + 1
+        found = [(cells.name, _telling_words(cells[::stride], y[::stride])) for cells in self.study.texts]
+        if not (found := [pair for pair in found if pair[1].height]):
+            return None
+        name, words = max(found, key=lambda pair: pair[1][0, "z"])
+        what = f"share of “{self.classes[self.label]}”" if self.classes else f"average {self.target}"
+        word, lift = words[0, "word"], words[0, "lift"]
+        size = f"{100 * abs(lift):.0f} points" if self.classes else shown(abs(lift))
+        sentence = (
+            f"Where {short(name)} has “{short(word)}”, the {what} is {size} "
+            f"{'higher' if lift > 0 else 'lower'} than in the other rows. These words differ the most "
+            "clearly."
+        )
+        lifts = dict(words.sort("lift", descending=True, maintain_order=True).select("word", "lift").rows())
+        plot = Coefficients(lifts, f"Change in the {'share' if self.classes else 'average'}").plot
+        return Exhibit(sentence, plot, "Bars of the most telling words.", height=1.0 + 0.22 * len(lifts))
 
     def tree(self) -> Exhibit:
         checkpoint()

@@ -9,6 +9,7 @@ from typing import Any
 from foldwise.core.text import shortened
 from foldwise.core.version import __version__
 from foldwise.report.page import Exhibit
+from foldwise.study.findings import listed
 from foldwise.tables.schema import Schema
 
 _NAMED_COLUMNS, _MOST_NOTES = 40, 25
@@ -27,12 +28,6 @@ _ROLES = {
 
 def short(name: Any) -> str:
     return shortened(str(name), 48)
-
-
-def listed(names: Sequence[str], most: int = 3) -> str:
-    """As in a sentence."""
-    shown = [*names[:most], *([f"{len(names) - most:,} more"] if len(names) > most else [])]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def reading(roles: Mapping[str, str]) -> Exhibit:

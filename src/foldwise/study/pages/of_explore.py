@@ -4,6 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from foldwise.report.page import Answer, Exhibit, Page, Section
+from foldwise.study.findings import listed
 from foldwise.study.pages import method
 from foldwise.study.pages.method import short
 from foldwise.tables.values.table import counted
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 def page_of(found: "Exploration") -> Page:
     dimensions, groups, odd = found.dimensions, found.groups, found.odd_rows
-    sizes = method.listed([f"{group.rows:,}" for group in groups], 10)
+    sizes = listed([f"{group.rows:,}" for group in groups], 10)
     answers = [
         Answer(
             "How many dimensions?",
@@ -77,7 +78,7 @@ def page_of(found: "Exploration") -> Page:
 
 
 def _cells(row: "OddRow") -> str:
-    return method.listed([f"{short(name)} is {short(cell)}" for name, cell in row.cells.items()])
+    return listed([f"{short(name)} is {short(cell)}" for name, cell in row.cells.items()])
 
 
 def _map(found: "Exploration") -> Exhibit:

@@ -12,7 +12,7 @@ from foldwise.study.pages.errors import ErrorExhibits
 from foldwise.study.pages.learned import LearnedExhibits
 
 if TYPE_CHECKING:
-    from foldwise.study.result import Study
+    from foldwise.study.results.study import Study
 
 
 def page_of(study: "Study") -> Page:
@@ -42,6 +42,7 @@ def page_of(study: "Study") -> Page:
             [
                 ("Which columns matter", learned.importance),
                 ("Which way they point", learned.coefficients),
+                ("Telling words", learned.words),
                 ("A small tree", learned.tree),
                 ("Data drawn from the model", errors.simulation),
             ],

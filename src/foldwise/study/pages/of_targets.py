@@ -5,16 +5,17 @@ from typing import TYPE_CHECKING
 
 from foldwise.report.page import Answer, Exhibit, Page, Section
 from foldwise.stats.intervals import figures
+from foldwise.study.findings import listed
 from foldwise.study.pages import of_fit
 from foldwise.study.pages.answers import METRICS, answers
 from foldwise.study.pages.choice import ChoiceExhibits
 from foldwise.study.pages.errors import ErrorExhibits
 from foldwise.study.pages.learned import LearnedExhibits
-from foldwise.study.pages.method import listed, short
+from foldwise.study.pages.method import short
 
 if TYPE_CHECKING:
-    from foldwise.study.result import Study
-    from foldwise.study.targets import Studies
+    from foldwise.study.results.studies import Studies
+    from foldwise.study.results.study import Study
 
 _MOST_IN_FULL = 12
 

@@ -1,6 +1,5 @@
 """What `explore_table` found, and its files."""
 
-import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,9 +16,9 @@ from foldwise.diagnostics.clusters import Clusters
 from foldwise.plotting.figures import Series, lines, points
 from foldwise.plotting.images import image
 from foldwise.report.page import Page
+from foldwise.report.summary import json_of, plain
 from foldwise.study.pages.of_explore import page_of
-from foldwise.study.reported import Reported
-from foldwise.study.result import plain
+from foldwise.study.results.reported import Reported
 from foldwise.tables.files.write import write_table
 from foldwise.tables.values.table import counted
 
@@ -143,7 +142,7 @@ class Exploration(Reported):
     def save(self, folder: str | os.PathLike[str]) -> list[Path]:
         summary, rows, picture, report = paths = [Path(folder, name) for name in FILES]
         with replacing(summary) as draft:
-            draft.write_text(json.dumps(self.summary(), indent=2, allow_nan=False) + "\n", encoding="utf-8")
+            draft.write_text(json_of(self.summary()) + "\n", encoding="utf-8")
             write_table(self.rows(), rows)
         self.save_report(report)
         with replacing(picture) as drawing:

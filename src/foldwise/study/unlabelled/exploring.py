@@ -18,7 +18,7 @@ from foldwise.learners.densities.generative import GenerativeClassifier
 from foldwise.learners.maps.tsne import TSNE
 from foldwise.selection.searches.sweeping import sweep
 from foldwise.study.findings import shown
-from foldwise.study.reported import file_name, stated
+from foldwise.study.results.reported import file_name, stated
 from foldwise.study.unlabelled.described import Unlabelled
 from foldwise.study.unlabelled.exploration import MOST_ODD_ROWS, Dimensions, Exploration, Group, OddRow
 from foldwise.tables.values.table import counted

@@ -178,6 +178,8 @@ def _has_no_names(schema: Schema) -> bool:
 
 
 def _is_units(row: Row, figures: list[int]) -> bool:
+    if len(row) > 2 and set("".join(row)) == {"-"}:  # no unit in any column, or a rule under the names
+        return True
     cells = _cells(row, figures)
     if any(map(_is_figure, cells)) or not any(map(_is_word, cells)):
         return False

@@ -123,7 +123,10 @@ def _read_spellings(text: pl.Series) -> DateReadings:
         )
         for start in ("%d-%m", "%m-%d")
     )
-    return DateReadings(text, dmy, mdy)
+    # A spreadsheet that loses a date's format shows its number of days since the end of 1899.
+    serials = text.str.extract(r"^(\d{5}(?:\.\d+)?)$").cast(pl.Float64, strict=False)
+    counted = pl.from_epoch(((serials - 25_569) * DAY).round().cast(pl.Int64), "s").cast(pl.Datetime("us"))
+    return DateReadings(text, dmy.fill_null(counted), mdy.fill_null(counted))
 
 
 def _parse(text: pl.Series, formats: list[str]) -> pl.Series:

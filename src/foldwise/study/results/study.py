@@ -1,55 +1,28 @@
 """What `fit_table` found, and its files."""
 
-import json
-import math
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Rows
-from foldwise.core.files import replacing
 from foldwise.core.version import __version__
 from foldwise.diagnostics.columns import Columns
 from foldwise.report.page import Page
+from foldwise.report.summary import plain
 from foldwise.selection.results.held_out import HeldOut
 from foldwise.selection.results.result import SweepResult, plot_scores
 from foldwise.stats.intervals import Estimate, estimate
-from foldwise.store.archive import save
-from foldwise.study.checks import Checks
-from foldwise.study.choices import Choice, choice_of
-from foldwise.study.diagnosis import Diagnosis
+from foldwise.study.examining.diagnosis import Diagnosis
+from foldwise.study.examining.winner import Checks, baseline_of
 from foldwise.study.findings import Finding, WithoutLeaks
 from foldwise.study.pages.of_fit import page_of
-from foldwise.study.portfolio import BASELINE
-from foldwise.study.reported import Reported
+from foldwise.study.results.reported import Delivery
+from foldwise.study.searching.choices import Choice, choice_of
 from foldwise.tables.model import TableModel
-
-FILES = ("model.fw", "summary.json", "report.html")
-
-
-class Delivery(Reported):
-    """A result that has a `model`."""
-
-    def summary(self) -> dict[str, Any]:
-        raise NotImplementedError
-
-    def save(self, folder: str | os.PathLike[str], budget: float | None = None) -> list[Path]:
-        """Write `model.fw` and `summary.json`, both or neither, and then `report.html` as `save_report`
-        does.
-        """
-        model, summary, report = paths = [Path(folder, name) for name in FILES]
-        with replacing(summary) as draft:
-            draft.write_text(json.dumps(self.summary(), indent=2, allow_nan=False) + "\n", encoding="utf-8")
-            save(self.model, model)  # type: ignore[attr-defined]
-        report.unlink(missing_ok=True)  # An earlier model's report must not outlive a failure of this one.
-        self.save_report(report, budget)
-        return paths
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,6 +52,8 @@ class Study(Delivery):
     procedure: HeldOut
     """The same of choosing and fitting as one candidate: no row had a say in the model that predicts it."""
     features: Columns
+    texts: Sequence[pl.Series]
+    """The columns of free text, on the rows of `sweep`."""
     row_numbers: Rows
     """Of the rows of `sweep` in the table, from 1."""
     file: str | None
@@ -101,8 +76,7 @@ class Study(Delivery):
     @property
     def baseline(self) -> Estimate:
         """The same for predicting a constant."""
-        held = self.sweep.held_out
-        return estimate(held.metric, held.of_candidate(BASELINE)._replace(weight=self.sweep.procedure.weight))
+        return estimate(self.sweep.held_out.metric, baseline_of(self.sweep))
 
     @property
     def unit(self) -> str:
@@ -193,11 +167,9 @@ class Study(Delivery):
         return plain(summary)  # type: ignore[no-any-return]
 
     def _evidence(self) -> dict[str, Any]:
-        curve, checks, listed = (
-            self.diagnosis.learning_curve,
-            self.checks,
-            ("sizes", "training", "held_out", "low", "high"),
-        )
+        curve = self.diagnosis.learning_curve
+        checks = self.checks
+        listed = ("sizes", "training", "held_out", "low", "high")
         return {
             "training": self.diagnosis.training,
             "learning_curve": curve
@@ -210,14 +182,3 @@ class Study(Delivery):
 
     def __repr__(self) -> str:
         return f"{self.best}\n{self.metric} on new data: {self.estimate!r}\nbaseline: {self.baseline!r}"
-
-
-def plain(value: Any) -> Any:
-    """As JSON takes it. A number that is not finite is None."""
-    if isinstance(value, (np.ndarray, np.generic)):
-        return plain(value.tolist())
-    if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

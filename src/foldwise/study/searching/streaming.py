@@ -12,11 +12,10 @@ from foldwise.selection.splitting.hash_folds import BUCKETS, HashFolds
 from foldwise.selection.splitting.schemes import Scheme
 from foldwise.selection.streaming.passes import Passes
 from foldwise.selection.streaming.rows import StreamedRows
-from foldwise.study.choices import choice_of
-from foldwise.study.findings import Finding
+from foldwise.study.findings import Finding, listed
 from foldwise.study.job import Job, with_enough_folds
-from foldwise.study.pages.method import listed
-from foldwise.study.search import Outcome
+from foldwise.study.searching.choices import choice_of
+from foldwise.study.searching.outcome import Outcome
 from foldwise.tables.features.encoder import Encoder
 
 if TYPE_CHECKING:
@@ -39,20 +38,20 @@ def can_stream(job: Job) -> bool:
 class Streaming:
     large: "LargeTable"
     job: Job
+    matrix: Array
+    """Of the job's rows."""
     seed: int
 
     @cached_property
     def _hashing(self) -> "Hashing":
         from foldwise.tables.large import Hashing
 
-        return Hashing.of(
-            self.job.schema, self.job.table, HashFolds(seed=self.seed), self.job.structure.column
-        )
+        return Hashing.of(self.job.schema, self.matrix, HashFolds(seed=self.seed), self.job.structure.column)
 
     @cached_property
     def _hashes(self) -> Array:
-        job = self.job
-        return self._hashing.hashes(job.table, job.schema.matrix(job.table), self.large.numbers)[job.rows]
+        table, rows = self.job.table, self.job.rows
+        return self._hashing.hashes(table.on(rows), self.matrix, self.large.numbers[rows])
 
     def scheme(self) -> Scheme:
         scheme = self._hashing.folds.dealt(self._hashes, bool(self.job.structure.column))

@@ -1,4 +1,4 @@
-"""What the results of `fit` and `explore` share: where they came from, and their report."""
+"""What the results of `fit` and `explore` share: where they came from, and their files."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -10,7 +10,11 @@ from foldwise.core.files import replacing
 from foldwise.core.threads import until
 from foldwise.plotting.images import Plotted
 from foldwise.report.page import Page, html_of
-from foldwise.study.effort import Clock
+from foldwise.report.summary import json_of
+from foldwise.store.archive import save
+from foldwise.study.clock import Clock
+
+FILES = ("model.fw", "summary.json", "report.html")
 
 
 def file_name(source: Any) -> str | None:
@@ -44,3 +48,20 @@ class Reported(Plotted):
             page = html_of(self.page())
         with replacing(Path(path)) as draft:
             draft.write_text(page, encoding="utf-8")
+
+
+class Delivery(Reported):
+    """A result that has a `model`."""
+
+    def summary(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def save(self, folder: str | os.PathLike[str], budget: float | None = None) -> list[Path]:
+        """Write `model.fw` and `summary.json`, both or neither, and then the report as `save_report` does."""
+        model, summary, report = paths = [Path(folder, name) for name in FILES]
+        with replacing(summary) as draft:
+            draft.write_text(json_of(self.summary()) + "\n", encoding="utf-8")
+            save(self.model, model)  # type: ignore[attr-defined]
+        report.unlink(missing_ok=True)  # An earlier model's report must not outlive a failure of this one.
+        self.save_report(report, budget)
+        return paths

@@ -11,14 +11,16 @@ import polars as pl
 from foldwise.core.arrays import Array
 from foldwise.plotting.figures import intervals
 from foldwise.report.page import Page
+from foldwise.report.summary import plain
 from foldwise.selection.truth import Truth
 from foldwise.stats.intervals import Estimate, estimate
 from foldwise.stats.labels import LABEL_METRICS
 from foldwise.stats.metric import Metric
 from foldwise.study.findings import Finding
 from foldwise.study.pages.of_targets import page_of
-from foldwise.study.portfolio import BASELINE
-from foldwise.study.result import Delivery, Study, plain
+from foldwise.study.results.reported import Delivery
+from foldwise.study.results.study import Study
+from foldwise.study.searching.portfolio import BASELINE
 from foldwise.tables.models import TableModels
 
 TOGETHER = {metric.name: metric for metric in LABEL_METRICS if metric.response == "predict"}

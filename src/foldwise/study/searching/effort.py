@@ -5,11 +5,10 @@ unit is roughly a second of one core.
 """
 
 import math
-import time
 from typing import NamedTuple
 
 EFFORTS = {"quick": 0.2, "standard": 1.0, "thorough": 8.0}
-_NANO, _SECONDS_PER_CELL, _FEWEST_ROWS = 1e-9, 2e-6, 5000
+_NANO = 1e-9
 
 
 class Size(NamedTuple):
@@ -71,23 +70,3 @@ class Size(NamedTuple):
     def epoch(self, hidden: tuple[int, ...]) -> float:
         weights = self.width * hidden[0] + sum(hidden[1:]) * hidden[0] + hidden[-1] * self.outputs
         return _NANO * (self.rows * (100 + 0.08 * weights) + 100_000)
-
-
-class Clock:
-    """A budget in seconds, which starts now. None is no limit."""
-
-    def __init__(self, budget: float | None) -> None:
-        self.end = math.inf if budget is None else time.monotonic() + budget
-
-    def after(self, share: float) -> float:
-        """The time at which a share of what is left will have gone."""
-        now = time.monotonic()
-        return now + share * (self.end - now)
-
-    def part(self, share: float) -> "Clock":
-        return Clock(share * (self.end - time.monotonic()))
-
-    def most_rows(self, cells_per_row: int) -> float:
-        """How many there is time to learn something from."""
-        rows = (self.end - time.monotonic()) / (_SECONDS_PER_CELL * (cells_per_row + 10))
-        return rows if rows == math.inf else max(int(rows), _FEWEST_ROWS)

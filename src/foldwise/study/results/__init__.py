@@ -1,0 +1,1 @@
+"""What `fit_table` returns, and the files that it saves."""

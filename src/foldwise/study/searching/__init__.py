@@ -1,0 +1,1 @@
+"""Which candidates an effort allows, and the race among them."""
