@@ -1,7 +1,7 @@
 """Every twin beside scikit-learn's and scikit-learn-intelex's, on five shapes of input, worst first.
 
-Arguments select the learners whose names hold one of them. With `--cpu` it counts CPU time, which with
-OMP_NUM_THREADS=1 suits a busy machine.
+A prediction or a search is of a quarter of the rows. Arguments select the learners whose names hold one of
+them. With `--cpu` it counts CPU time, which with OMP_NUM_THREADS=1 suits a busy machine.
 """
 
 import statistics
@@ -24,6 +24,7 @@ import foldwise as fw
 CLOCK = time.process_time if "--cpu" in sys.argv else time.perf_counter
 JOBS, TWINS = 1 if "--cpu" in sys.argv else 2, dict(sklearn.utils.all_estimators())
 SEED, TREES = {"random_state": 0}, {"n_estimators": 20, "random_state": 0}
+MIXTURE = SEED | {"n_components": 3, "max_iter": 8}
 LEARNERS = {  # Settings, a grid to search, and how many times fewer rows a costly learner gets.
     "LinearRegression": ({}, {"fit_intercept": [True, False]}, 1),
     "Ridge": ({}, {"alpha": [0.1, 1, 10, 100]}, 1),
@@ -43,12 +44,28 @@ LEARNERS = {  # Settings, a grid to search, and how many times fewer rows a cost
     "HistGradientBoostingRegressor": (SEED | {"max_iter": 20}, {"max_iter": [5, 20]}, 4),
     "MLPClassifier": (SEED | {"max_iter": 8}, {"max_iter": [3, 8]}, 4),
     "MLPRegressor": (SEED | {"max_iter": 8}, {"max_iter": [3, 8]}, 4),
-    "PCA": (SEED | {"n_components": 4}, None, 1),
-    "FactorAnalysis": (SEED | {"n_components": 2}, None, 12),
+    "PCA": (SEED | {"n_components": 4}, {"n_components": [1, 2, 4]}, 1),
+    "FactorAnalysis": (SEED | {"n_components": 2}, {"n_components": [1, 2]}, 12),
     "FastICA": (SEED | {"n_components": 3, "max_iter": 30}, None, 2),
-    "KMeans": (SEED | {"n_clusters": 6, "max_iter": 15}, None, 1),
-    "GaussianMixture": (SEED | {"n_components": 3, "max_iter": 8, "covariance_type": "diag"}, None, 2),
-    "KernelDensity": ({}, None, 24),
+    "KMeans": (SEED | {"n_clusters": 6, "max_iter": 15}, {"n_clusters": [2, 6]}, 1),
+    "GaussianMixture": (MIXTURE | {"covariance_type": "diag"}, {"n_components": [1, 3]}, 2),
+    "KernelDensity": ({}, {"bandwidth": [0.5, 1, 2]}, 24),
+    "TSNE": (SEED | {"max_iter": 250, "init": "random"}, None, 60),
+    # Settings that take another road than the defaults.
+    "LinearRegression, positive": ({"positive": True}, None, 6),
+    "LogisticRegression, L1": ({"l1_ratio": 1, "solver": "saga", "C": 0.1}, None, 6),
+    "SVC, linear": ({"kernel": "linear", "C": 0.1}, None, 24),
+    "SVC, polynomial": ({"kernel": "poly"}, None, 24),
+    "KNeighborsClassifier, Manhattan": ({"p": 1, "weights": "distance"}, None, 12),
+    "KNeighborsRegressor, Chebyshev": ({"metric": "chebyshev"}, None, 12),
+    "DecisionTreeClassifier, entropy": (SEED | {"criterion": "entropy", "max_leaf_nodes": 8}, None, 4),
+    "RandomForestClassifier, pruned": (TREES | {"max_leaf_nodes": 16, "oob_score": True}, None, 6),
+    "HistGradientBoostingRegressor, absolute": (SEED | {"max_iter": 20, "loss": "absolute_error"}, None, 4),
+    "MLPRegressor, L-BFGS": (SEED | {"max_iter": 8, "solver": "lbfgs", "activation": "tanh"}, None, 12),
+    "PCA, whole": ({"whiten": True}, None, 4),
+    "KMeans, many": (SEED | {"n_clusters": 50, "max_iter": 15}, None, 4),
+    "GaussianMixture, full": (MIXTURE, None, 6),
+    "KernelDensity, tophat": ({"kernel": "tophat", "bandwidth": 4}, None, 24),
 }
 
 
@@ -87,23 +104,23 @@ def contenders(name):
 
 def steps(library, kind, settings, grid, shape, X, y):
     model = kind(**settings, **({"n_jobs": JOBS} if "n_jobs" in kind().get_params() else {}))
-    method = next(one for one in ("predict", "transform", "score_samples") if hasattr(model, one))
     some, one = X[: X.shape[0] // 4], X[:1]
+    searched = slice(max(X.shape[0] // 4, 150))
 
     def fit():
         model.fit(X, y)
 
     def search():
         kind = fw.GridSearchCV if library == "foldwise" else GridSearchCV
-        kind(model, grid, cv=KFold(3), error_score="raise").fit(X, y)
+        kind(model, grid, cv=KFold(3), error_score="raise").fit(X[searched], y if y is None else y[searched])
 
-    found = {
-        "fit": fit,
-        method: lambda: getattr(model, method)(some),
-        "one row": lambda: getattr(model, method)(one),
-    }
-    # Neighbours do some of their work in one or the other.
-    found |= {"search": search} if grid and shape in ("tiny", "wide") else {}
+    found = {"fit": fit}
+    for method in [one for one in ("predict", "transform", "score_samples") if hasattr(model, one)][:1]:
+        found |= {
+            method: partial(getattr(model, method), some),
+            "one row": partial(getattr(model, method), one),
+        }
+    found |= {"search": search} if grid else {}
     for function in found.values():
         function.ours = library == "foldwise"
     return found
@@ -126,9 +143,10 @@ def print_ranking(rows):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     words, rows = [word for word in sys.argv[1:] if not word.startswith("--")], []
-    for name, (settings, grid, fewer) in LEARNERS.items():
-        if words and not any(word in name for word in words):
+    for label, (settings, grid, fewer) in LEARNERS.items():
+        if words and not any(word in label for word in words):
             continue
+        name = label.partition(",")[0]
         twin = TWINS[name]()
         for shape, X, y in inputs(fewer, 3 * is_classifier(twin)):
             y, times = y if is_classifier(twin) or is_regressor(twin) else None, {}
@@ -140,12 +158,7 @@ if __name__ == "__main__":
             for step, found in times.items():
                 if "scikit-learn" in found:
                     own = found.pop("foldwise", np.inf)
-                    rows.append(
-                        (
-                            found["scikit-learn"] / own,
-                            min(found.values()) / own,
-                            f"{name}, {shape}: {step}",
-                            own,
-                        )
-                    )
+                    ratios = found["scikit-learn"] / own, min(found.values()) / own
+                    rows.append((*ratios, f"{label}, {shape}: {step}", own))
+        print(label, file=sys.stderr)
     print_ranking(rows)
