@@ -137,3 +137,11 @@ def test_tsne_reports_the_divergence_that_scikit_learn_reaches(method):
         kind(max_iter=500, method=method, random_state=0).fit(X) for kind in (fw.TSNE, manifold.TSNE)
     )
     assert ours.kl_divergence_ == pytest.approx(theirs.kl_divergence_, rel=0.1)
+
+
+def test_all_the_components_of_wide_rows_are_orthonormal_and_restore_them():
+    X = np.random.default_rng(0).normal(size=(12, 40))
+    model = fw.PCA(whiten=True).fit(X)
+    assert np.allclose(model.components_ @ model.components_.T, np.eye(12))
+    assert np.allclose(model.transform(X).std(axis=0, ddof=1), [1] * 11 + [0])
+    assert np.allclose(model.inverse_transform(model.transform(X)), X)

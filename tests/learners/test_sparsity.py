@@ -82,14 +82,14 @@ def test_an_empty_cluster_takes_the_same_row():
 def test_neighbours_are_the_dense_ones(X, metric):
     y, queries = np.arange(X.shape[0]), sparse.vstack([X[:20], X[20:40] + X[40:60] / 3 - X[60:80] / 3])
     found, expected = (fw.KNeighborsRegressor(metric=metric).fit(rows, y) for rows in (X, X.toarray()))
-    assert sparse.issparse(found.training_X_) == (metric in ("euclidean", "cosine"))
+    assert sparse.issparse(found.training_X_) == (metric != "chebyshev")
     for model, rows in [(found, queries), (found, queries.toarray()), (expected, queries), (found, None)]:
         distances, nearest = expected.kneighbors(None if rows is None else queries.toarray())
         assert_allclose(model.kneighbors(rows)[0], distances, rtol=1e-6 if metric == "cosine" else 1e-12)
         assert_array_equal(model.kneighbors(rows)[1], nearest)
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
 def test_copies_are_at_zero_and_in_order_of_row(metric):
     X = sparse.vstack([scattered()] * 3, format="csr")
     distances, nearest = fw.KNeighborsRegressor(3, metric=metric).fit(X, np.zeros(1200)).kneighbors(X[:400])

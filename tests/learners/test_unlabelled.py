@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import sklearn.utils
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import KFold, ParameterGrid
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -88,3 +89,8 @@ def test_an_offset_changes_nothing(model, rng):
     np.testing.assert_allclose(
         outcome(X + 1e7), outcome(X), rtol=0.05 * isinstance(model, fw.TSNE), atol=1e-3
     )
+
+
+def test_too_few_distinct_rows_for_the_clusters_warns():
+    with pytest.warns(ConvergenceWarning, match="only 2 distinct clusters"):
+        fw.KMeans(3, random_state=0).fit(np.array([[0.0], [0.0], [1.0], [1.0]]))

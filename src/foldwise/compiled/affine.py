@@ -34,19 +34,21 @@ def affine(X: Matrix, rows: Rows | None, origin: Floats, slopes: Floats, levels:
             slices(len(chosen), 2**19 // width + 64),
         )
         return result
-    extended = np.column_stack([slopes, levels])
+    has_levels = levels.any()
 
     def fill(task: slice) -> None:
         size = min(2**15 // width + 64, task.stop - task.start)
-        chunk = np.ones((size, width + 1), order="C" if X.flags.c_contiguous else "F")
+        chunk = np.empty((size, width), order="C" if X.flags.c_contiguous else "F")
         for start in range(task.start, task.stop, size):
             part = slice(start, min(start + size, task.stop))
             packed = chunk[: part.stop - start]
             if X.flags.c_contiguous:
                 pack_rows(X, NO_TARGET, NO_WEIGHT, chosen[part], origin, packed)
             else:
-                np.subtract(X[part if rows is None else rows[part]], origin, out=packed[:, :width])
-            np.matmul(extended, packed.T, out=result[:, part])
+                np.subtract(X[part if rows is None else rows[part]], origin, out=packed)
+            scores = np.matmul(slopes, packed.T, out=result[:, part])
+            if has_levels:
+                scores += levels[:, None]
 
     with working(), np.errstate(invalid="ignore"):
         each(fill, slices(len(chosen), 2**20 // width + 64))

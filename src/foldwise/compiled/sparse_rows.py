@@ -67,19 +67,26 @@ def _row_times(X: SparseRows, row: int, matrix: Floats, first: int) -> Any:
 
 
 def times(X: SparseRows, rows: Rows, matrix: Floats) -> Floats:
-    """X[rows] @ matrix, with no copy of the rows."""
-    product = np.empty((len(rows), matrix.shape[1]))
-    _times(X, read_only(rows), read_only(np.ascontiguousarray(matrix, np.float64)), product)
+    """X[rows] @ matrix, with no copy of the rows. For few cells, nor of a matrix that lies by columns."""
+    product, by_columns = np.empty((len(rows), matrix.shape[1])), matrix.flags.f_contiguous
+    if by_columns and (matrix.shape[1] == 1 or len(X.values) * len(rows) < X.width * len(X.starts)):
+        _dots(X, read_only(rows), read_only(np.asarray(matrix.T, np.float64)), product)
+    else:
+        _times(X, read_only(rows), read_only(np.ascontiguousarray(matrix, np.float64)), product)
     return product
+
+
+@kernel
+def _dots(X: SparseRows, rows: Rows, vectors: Floats, product: Floats) -> None:
+    for output, vector in enumerate(vectors):
+        for slot, row in enumerate(rows):
+            product[slot, output] = dot_row(X, row, vector)
 
 
 @kernel
 def _times(X: SparseRows, rows: Rows, matrix: Floats, product: Floats) -> None:
     outputs = matrix.shape[1]
     for slot, row in enumerate(rows):
-        if outputs == 1:
-            product[slot, 0] = dot_row(X, row, matrix)
-            continue
         for first in range(0, outputs, DOUBLES):
             store_some(product, slot * outputs + first, outputs - first, _row_times(X, row, matrix, first))
 

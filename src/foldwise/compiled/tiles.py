@@ -6,11 +6,30 @@ Each takes `depth` rows of `left` (eight cells wide, `left_stride` apart) and of
 
 from typing import Any
 
+from foldwise.compiled.elementary import larger
 from foldwise.compiled.jit import step
 from foldwise.compiled.vector import cell, load, magnitude, multiply_add
 from foldwise.core.arrays import Array
 
 TILE = 8
+SQUARED, SUMMED, LARGEST = range(3)
+"""The norms of Euclid (left squared), Manhattan and Chebyshev."""
+
+
+@step
+def with_gap(norm: int, lanes: Any, gap: Any) -> Any:
+    """Distances so far, with one more column's gaps."""
+    if norm == LARGEST:
+        return larger(lanes, magnitude(gap))
+    return lanes + (magnitude(gap) if norm == SUMMED else gap * gap)
+
+
+@step
+def with_one_gap(norm: int, distance: float, gap: float) -> float:
+    """The same for one distance. It rounds as a lane does."""
+    if norm == LARGEST:
+        return max(distance, abs(gap))
+    return distance + (abs(gap) if norm == SUMMED else gap * gap)
 
 
 @step
@@ -43,21 +62,29 @@ def product_tile(
 
 
 @step
-def manhattan_tile(
-    left: Array, at: int, left_stride: int, right: Array, to: int, right_stride: int, depth: int, start: Any
+def norm_tile(
+    norm: int,
+    left: Array,
+    at: int,
+    left_stride: int,
+    right: Array,
+    to: int,
+    right_stride: int,
+    depth: int,
+    start: Any,
 ) -> tuple[Any, ...]:
-    """start + sum over k of |left[k, i] - right[k, :]|."""
+    """The norm over k of left[k, i] - right[k, :], on top of `start`."""
     s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = start
     for _ in range(depth):
         lanes = load(right, to)
-        s0 += magnitude(lanes - cell(left, at))
-        s1 += magnitude(lanes - cell(left, at + 1))
-        s2 += magnitude(lanes - cell(left, at + 2))
-        s3 += magnitude(lanes - cell(left, at + 3))
-        s4 += magnitude(lanes - cell(left, at + 4))
-        s5 += magnitude(lanes - cell(left, at + 5))
-        s6 += magnitude(lanes - cell(left, at + 6))
-        s7 += magnitude(lanes - cell(left, at + 7))
+        s0 = with_gap(norm, s0, lanes - cell(left, at))
+        s1 = with_gap(norm, s1, lanes - cell(left, at + 1))
+        s2 = with_gap(norm, s2, lanes - cell(left, at + 2))
+        s3 = with_gap(norm, s3, lanes - cell(left, at + 3))
+        s4 = with_gap(norm, s4, lanes - cell(left, at + 4))
+        s5 = with_gap(norm, s5, lanes - cell(left, at + 5))
+        s6 = with_gap(norm, s6, lanes - cell(left, at + 6))
+        s7 = with_gap(norm, s7, lanes - cell(left, at + 7))
         at += left_stride
         to += right_stride
     return s0, s1, s2, s3, s4, s5, s6, s7

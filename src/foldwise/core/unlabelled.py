@@ -33,7 +33,7 @@ class Models(Path):
         return self.models[index]
 
     def trouble(self, index: int) -> str:
-        return "" if self.models[index].has_converged() else "did not converge; raise max_iter or tol"
+        return str(self.models[index].trouble())
 
 
 class EachAlone(OnRows):
@@ -59,5 +59,6 @@ class Unlabelled(Learner):
         nameless.__dict__ = {name: value for name, value in vars(self).items() if name != "feature_names_in_"}
         return np.asarray(getattr(nameless, response)(X))
 
-    def has_converged(self) -> bool:
-        return bool(getattr(self, "converged_", True))
+    def trouble(self) -> str:
+        """For `Path.trouble`."""
+        return "" if getattr(self, "converged_", True) else "did not converge; raise max_iter or tol"

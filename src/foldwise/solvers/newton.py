@@ -63,20 +63,20 @@ def inverse_of(curvature: Floats, l2: Floats) -> Floats:
 def _invert(system: Floats) -> None:
     """In place. With system = L L^T, that is a third of the work of a general inverse."""
     try:
-        root = _inverse_of_triangle(np.asarray(np.linalg.cholesky(system), float))
+        root = inverse_of_triangle(np.asarray(np.linalg.cholesky(system), float))
         system[:] = root.T @ root
     except np.linalg.LinAlgError:
         system[:] = np.linalg.inv(system + 1e-9 * np.eye(len(system)))
 
 
-def _inverse_of_triangle(lower: Floats) -> Floats:
+def inverse_of_triangle(lower: Floats) -> Floats:
     """By halves, in products, which unlike SciPy's LAPACK calls leave other threads running."""
-    if len(lower) <= 48:
-        return np.asarray(np.linalg.inv(lower), float)
-    half, inverse = len(lower) // 2, np.zeros_like(lower)
-    inverse[:half, :half] = top = _inverse_of_triangle(lower[:half, :half])
-    inverse[half:, half:] = bottom = _inverse_of_triangle(lower[half:, half:])
-    inverse[half:, :half] = -(bottom @ (lower[half:, :half] @ top))
+    if lower.shape[-1] <= 48:
+        return np.tril(np.linalg.inv(lower))
+    half, inverse = lower.shape[-1] // 2, np.zeros_like(lower)
+    inverse[..., :half, :half] = top = inverse_of_triangle(lower[..., :half, :half])
+    inverse[..., half:, half:] = bottom = inverse_of_triangle(lower[..., half:, half:])
+    inverse[..., half:, :half] = -(bottom @ (lower[..., half:, :half] @ top))
     return inverse
 
 

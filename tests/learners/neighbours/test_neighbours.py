@@ -11,7 +11,7 @@ import foldwise as fw
 @given(
     st.integers(1, 400),
     st.sampled_from([1, 2, 5, 17, 40]),
-    st.sampled_from(["euclidean", "manhattan"]),
+    st.sampled_from(["euclidean", "manhattan", "chebyshev"]),
     st.sampled_from(["brute", "kd_tree"]),
     st.sampled_from([0.0, 1e9]),
     st.sampled_from([2, 1000]),
@@ -36,7 +36,7 @@ def test_one_huge_column_or_outlier_does_not_hide_small_distances(rng):
     np.testing.assert_array_equal(found, np.argsort(cdist(X[10:60], X), axis=1)[:, :4])
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "cosine"])
 @pytest.mark.parametrize("weights", ["uniform", "distance"])
 def test_predictions_equal_scikit_learns(metric, weights, rng):
     X, new = rng.normal(size=(2, 300, 6))

@@ -43,8 +43,8 @@ def _against(
     centres: Floats, X: Matrix, rows: Rows, measure: Callable[[Any, Array], Array]
 ) -> tuple[Floats, float]:
     """`measure` of the rows against the centres, along the last axis, and the square of its unit."""
-    origin = centres.sum(axis=0) / len(centres)
-    frame = Frame(origin, float(np.abs(centres - origin).max()) or 1.0, np.float64)
+    origin, few = np.array(centres[0]), centres[1 :: len(centres) // 4 + 1]
+    frame = Frame(origin, float(np.abs(few - origin).max(initial=0)) or 1.0, np.float64)
     packed = X.shape[1] if isinstance(X, np.ndarray) else 4
     laid_out, size = frame.centres(centres), 2**16 // (packed + len(centres) // 4) + 64
 
@@ -143,6 +143,14 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Un
             cluster_variances_=scatters / np.maximum(masses, 1e-300),
             **more,
         )
+
+    def trouble(self) -> str:
+        if (
+            not hasattr(self, "labels_")
+            or (found := np.count_nonzero(np.bincount(self.labels_))) == self.n_clusters
+        ):
+            return ""
+        return f"found only {found} distinct clusters; X may have fewer distinct rows than n_clusters"
 
     def _start(self, points: Points, random: Any) -> Floats:
         if not isinstance(self.init, str):

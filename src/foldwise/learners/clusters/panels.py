@@ -24,8 +24,10 @@ from foldwise.compiled.vector import (
     multiply_add,
     padded,
     put,
+    splat,
     store,
     store_some,
+    total,
     zeros,
 )
 from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
@@ -50,10 +52,8 @@ class Frame(NamedTuple):
 
     def centres(self, points: Floats) -> Array:
         """A row [-2 c, |c|^2] for each, filled up with centres that are never the nearest."""
-        scaled = (points - self.origin) / self.unit
-        centres: Array = np.zeros((padded(len(points), TILE), len(self.origin) + 1), self.dtype)
-        centres[:, -1] = np.inf
-        centres[: len(points), :-1], centres[: len(points), -1] = -2 * scaled, np.vecdot(scaled, scaled)
+        centres: Array = np.empty((padded(len(points), TILE), len(self.origin) + 1), self.dtype)
+        _lay_out(read_only(np.ascontiguousarray(points, np.float64)), self.origin, 1 / self.unit, centres)
         return centres
 
 
@@ -73,6 +73,21 @@ def nearest(panels: Array | Scattered, centres: Array) -> Array:
     found = np.empty((2, len(panels) * panels.shape[2]), panels.dtype)
     _nearest(panels, centres, *found)
     return found
+
+
+@kernel
+def _lay_out(points: Floats, origin: Floats, factor: float, centres: Array) -> None:
+    width = len(origin)
+    centres[len(points) :] = 0
+    centres[len(points) :, width] = np.inf
+    for at, point in enumerate(points):
+        own, squares = centres[at], splat(0.0)
+        for column in range(width):
+            own[column] = -2 * factor * (point[column] - origin[column])
+        for column in range(0, width, DOUBLES):
+            doubled = load_some(own, column, width - column)
+            squares = multiply_add(doubled, doubled, squares)
+        own[width] = total(squares) / 4
 
 
 @kernel

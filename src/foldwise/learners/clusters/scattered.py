@@ -4,15 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldwise.compiled.elementary import larger
 from foldwise.compiled.jit import kernel
-from foldwise.compiled.sparse_rows import SparseRows, add_row, cells_of
+from foldwise.compiled.sparse_rows import SparseRows, add_row, cells_of, times
 from foldwise.compiled.vector import (
-    DOUBLES,
     cell,
-    load_some,
-    multiply_add,
-    store_some,
 )
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
 from foldwise.learners.sparsity import far_columns, partly_centred
@@ -34,11 +29,10 @@ class Scattered(NamedTuple):
 
     def measured(self, centres: Floats) -> tuple[Floats, Floats]:
         """Against centres that a `Frame` laid out: the results of `distances` and of `nearest`."""
-        origin, columns = self.origin / self.unit, np.ascontiguousarray(centres.T)
+        origin, cells = self.origin / self.unit, SparseRows.of(self.X)
+        found, best = times(cells, self.rows, centres.T), np.empty((2, len(self.rows)))
         of_zeros = centres[:, -1] - centres[:, :-1] @ origin + origin @ origin
-        found, best = np.empty((len(self.rows), len(centres))), np.empty((2, len(self.rows)))
-        _squares(SparseRows.of(self.X), self.rows, 1 / self.unit, origin, columns, of_zeros, found)
-        _least(found, best)
+        _to_squares(cells, self.rows, 1 / self.unit, origin, of_zeros, found, best)
         return found.T, best
 
 
@@ -67,34 +61,18 @@ def move_scattered_rows(
 
 
 @kernel
-def _least(found: Floats, best: Floats) -> None:
-    for slot in range(len(found)):
-        label, least = 0, found[slot, 0]
-        for centre in range(1, found.shape[1]):
-            square = found[slot, centre]
-            label, least = centre if square < least else label, square if square < least else least
-        best[0, slot], best[1, slot] = label, least
-
-
-@kernel
-def _squares(
-    X: SparseRows,
-    rows: Rows,
-    factor: float,
-    origin: Floats,
-    centres: Floats,
-    of_zeros: Floats,
-    found: Floats,
+def _to_squares(
+    X: SparseRows, rows: Rows, factor: float, origin: Floats, of_zeros: Floats, products: Floats, best: Floats
 ) -> None:
-    """Each stored cell corrects the squared distances of a row of zeros."""
-    count = centres.shape[1]
+    """Each row's products with the centres correct the squared distances of a row of zeros."""
     for slot, row in enumerate(rows):
-        for first in range(0, count, DOUBLES):
-            products, length = load_some(of_zeros, first, count - first), 0.0
-            for at in cells_of(X, row):
-                value, column = cell(X.values, at) * factor, np.intp(cell(X.columns, at))
-                products = multiply_add(
-                    value, load_some(centres, column * count + first, count - first), products
-                )
-                length += value * (value - 2 * cell(origin, column))
-            store_some(found, slot * count + first, count - first, larger(products + length, 0.0))
+        length, label, least = 0.0, 0, np.inf
+        for at in cells_of(X, row):
+            value = cell(X.values, at) * factor
+            length += value * (value - 2 * cell(origin, cell(X.columns, at)))
+        for centre in range(len(of_zeros)):
+            square = products[slot, centre] = max(
+                of_zeros[centre] + factor * products[slot, centre] + length, 0.0
+            )
+            label, least = centre if square < least else label, min(square, least)
+        best[0, slot], best[1, slot] = label, least

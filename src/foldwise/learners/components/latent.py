@@ -25,12 +25,15 @@ class Projecting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Unlabelled):
     def _projection(self) -> Floats:
         return self.components_
 
+    def _in_own_units(self, scores: Floats) -> Floats:
+        return scores
+
     def transform(self, X: Any) -> Floats:
         rows = self._rows_as_they_lie(X)
         found = affine(rows, None, self.mean_, self._projection(), np.zeros(len(self.components_))).T
         if not np.isfinite(found).all():
             check_finite(rows)
-        return found
+        return self._in_own_units(found)
 
     def check_fitted_state(self) -> None:
         require_array(self.components_, np.float64, len(self.components_), self.n_features_in_)

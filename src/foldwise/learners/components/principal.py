@@ -156,15 +156,16 @@ class PCA(Latent):
         found = spectrum.Spectrum(self.n_samples_, self.mean_, scatters, self.components_, total)
         return self.with_values(**vars(self) | _attributes(found, count) | {"n_components": count})
 
-    @property
-    def _spreads(self) -> Floats:
-        """A component that is only rounding is not blown up to the size of the others."""
-        spreads = np.sqrt(self.explained_variance_)
-        typical = np.abs(self.components_) @ np.sqrt(self.explained_variance_ @ self.components_**2)
-        return np.where(spreads > 1e-7 * typical, spreads, np.inf) if self.whiten else np.ones(len(spreads))
-
-    def _projection(self) -> Floats:
-        return self.components_ / self._spreads[:, None] if self.whiten else self.components_
+    def _in_own_units(self, scores: Floats) -> Floats:
+        """Whitening does not blow a component that is only rounding up to the size of the others."""
+        if not self.whiten:
+            return scores
+        variances, axes = self.explained_variance_, self.components_
+        spreads = np.where(variances > 0, np.sqrt(variances), np.inf)
+        if (slight := spreads**2 <= 1e-14 * variances.sum()).any():
+            typical = np.abs(axes[slight]) @ np.sqrt(np.einsum("k,kd,kd->d", variances, axes, axes))
+            spreads[slight] = np.where(spreads[slight] > 1e-7 * typical, spreads[slight], np.inf)
+        return np.multiply(scores, 1 / spreads, out=scores)
 
     def inverse_transform(self, X: Any) -> Floats:
         """The rows that these components stand for."""

@@ -108,6 +108,14 @@ def _of_sparse_rows(X: Matrix, rows: Rows, count: int) -> Spectrum | None:
     return Spectrum(len(rows), mean, scatters, signed(axes), total)
 
 
+def _at_right_angles(axes: Floats) -> Floats:
+    """What is left of the column that the axes cover least."""
+    column = np.einsum("kd,kd->d", axes, axes).argmin()
+    axis = -axes[:, column] @ axes
+    axis[column] += 1
+    return np.asarray(axis / np.linalg.norm(axis))
+
+
 def of_rows(X: Matrix, rows: Rows, count: int) -> Spectrum:
     """Wide data goes through the products of its rows."""
     if not isinstance(X, np.ndarray):
@@ -124,8 +132,12 @@ def of_rows(X: Matrix, rows: Rows, count: int) -> Spectrum:
 
     parts = slices(X.shape[1], max(X.shape[1] // 4 + 1, 2**16 // len(rows)))
     scatters, left = leading(sum(each(products, parts[1:]) if parts[1:] else [], products(parts[0])), count)
-    if scatters[-1] > scatters[0] / _UNLIKE_SCALES:
-        axes = np.hstack(each(lambda part: left @ centred(part), parts)) / np.sqrt(scatters)[:, None]
+    spanned = max(min(count, len(rows) - 1), 1)  # Centring leaves the last axis with no scatter.
+    if scatters[spanned - 1] > scatters[0] / _UNLIKE_SCALES:
+        mixes = left[:spanned] / np.sqrt(scatters[:spanned, None])
+        axes = np.hstack(each(lambda part: mixes @ centred(part), parts))
+        if spanned < count:
+            axes, scatters[-1] = np.vstack([axes, _at_right_angles(axes)]), 0.0
     else:
         _, singular, axes = np.linalg.svd(centred(slice(None)), full_matrices=False)
         scatters, axes = singular[:count] ** 2, axes[:count]

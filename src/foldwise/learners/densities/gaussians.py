@@ -1,16 +1,19 @@
 """A weighted set of normal laws, and the sums that one step of EM needs."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from foldwise.compiled.jit import kernel
 from foldwise.compiled.moments import weighted_products
-from foldwise.core.arrays import Floats
+from foldwise.core.arrays import Floats, Rows
 from foldwise.core.cached import cached_property
 from foldwise.core.errors import InputError
+from foldwise.core.threads import slices
 from foldwise.learners.densities import diagonal
 from foldwise.learners.densities.gaps import fill_gaps
+from foldwise.solvers.newton import inverse_of_triangle
 
 _NARROWEST_BY_TILES, _WIDEST_BY_TILES = 7, 64
 
@@ -41,11 +44,49 @@ def sums_of(X: Floats, shares: Floats, is_diagonal: bool) -> Sums:
 
 @dataclass(frozen=True)
 class Gaussians:
-    """In standardized units. `covariances` is (components, d, d), or (components, d) for diagonal ones."""
+    """About an origin among the rows.
+
+    `covariances` is (components, d, d), or (components, d) for diagonal ones.
+    """
 
     weights: Floats
     means: Floats
     covariances: Floats
+
+    def with_roots(self, roots: Floats) -> "Gaussians":
+        """For laws whose `roots` are known."""
+        vars(self)["roots"] = roots
+        return self
+
+    def conditional(self, row: Floats, asked: list[int]) -> "Gaussians":
+        """The laws of some columns, given the cells of one row that are not NaN."""
+        joint, filled = self.joint(row[None])
+        known, full = np.flatnonzero(~np.isnan(row)), self.full
+        across = full[:, asked][:, :, known]
+        explained = across @ np.linalg.solve(full[:, known][:, :, known], across.mT)
+        means, covariances = np.vstack(filled)[:, asked], full[:, asked][:, :, asked] - explained
+        return Gaussians(posterior(joint)[1][:, 0], means, covariances)
+
+    def sample(self, count: int, random: Any) -> tuple[Floats, Rows]:
+        """New rows, and the law that each came from."""
+        labels = random.choice(len(self.weights), count, p=self.weights)
+        rows = random.standard_normal((count, self.means.shape[1]))
+        for at, (mean, covariance) in enumerate(zip(self.means, self.covariances, strict=True)):
+            own = rows[labels == at]
+            own = own * np.sqrt(covariance) if self.is_diagonal else own @ np.linalg.cholesky(covariance).T
+            rows[labels == at] = mean + own
+        return rows, labels
+
+    def denoised(self, noise: Floats, joint: Floats, filled: list[Floats], X: Floats) -> Floats:
+        """For laws that include noise of those variances: x - noise x precision (x - mean), gaps filled."""
+        clean = np.zeros(X.shape)
+        for at, shares in enumerate(posterior(joint)[1]):
+            own, root = filled[at] if filled else X, self.roots[at]
+            offsets = own - self.means[at]
+            clean += shares[:, None] * (
+                own - noise * (offsets * root**2 if self.is_diagonal else offsets @ root.T @ root)
+            )
+        return clean
 
     @property
     def is_diagonal(self) -> bool:
@@ -63,7 +104,7 @@ class Gaussians:
         try:
             if self.is_diagonal and self.covariances.min() > 0:
                 return np.asarray(1 / np.sqrt(self.covariances))
-            return np.tril(np.linalg.inv(np.linalg.cholesky(self.full)))
+            return inverse_of_triangle(np.asarray(np.linalg.cholesky(self.full), float))
         except np.linalg.LinAlgError as error:
             raise InputError(
                 "A component's covariance is singular. Use fewer components, or raise reg_covar."
@@ -76,10 +117,10 @@ class Gaussians:
         return np.asarray(logs[:, None])
 
     @cached_property
-    def _stacked(self) -> Floats:
-        """One product with [x, 1] standardizes a row for every component."""
-        shifts = -self.roots @ self.means[:, :, None]
-        return np.concatenate([self.roots, shifts], axis=2).reshape(self.means.size, -1)
+    def _bands(self) -> list[tuple[Floats, Floats]]:
+        """The roots in bands of rows, without the zeros to their right, and their products with the means."""
+        bands = [self.roots[:, part, : part.stop] for part in slices(self.means.shape[1], 128)]
+        return [(band, band @ self.means[:, : band.shape[2], None]) for band in bands]
 
     @cached_property
     def _precisions(self) -> Floats:
@@ -111,8 +152,10 @@ class Gaussians:
     def _squares(self, X: Floats) -> Floats:
         if self.is_diagonal:
             return diagonal.squares(X, self.roots, self.means)
-        standard = (self._stacked @ np.vstack([X.T, np.ones(len(X))])).reshape(*self.means.shape, -1)
-        return np.asarray(np.einsum("kdr,kdr->kr", standard, standard))
+        squares, columns = np.zeros((len(self.means), len(X))), np.ascontiguousarray(X.T)
+        for band, shifts in self._bands:
+            _add_squares(band @ columns[: band.shape[2]], shifts, squares)
+        return squares
 
     def expected(self, X: Floats, weight: Floats) -> tuple[float, Sums]:
         """The weighted log likelihood of some rows, and their expected sums."""
@@ -130,6 +173,16 @@ class Gaussians:
                 X, self.means[at], self._precisions[at], shares[at], filled[at], joint[at], sums.second[at]
             )
         return float(logs @ weight), sums
+
+
+@kernel
+def _add_squares(products: Floats, shifts: Floats, squares: Floats) -> None:
+    for law in range(len(products)):
+        own = squares[law]
+        for column in range(products.shape[1]):
+            values, shift = products[law, column], shifts[law, column, 0]
+            for row in range(len(own)):
+                own[row] += (values[row] - shift) ** 2
 
 
 def posterior(joint: Floats) -> tuple[Floats, Floats]:

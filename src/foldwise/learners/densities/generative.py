@@ -13,6 +13,7 @@ from foldwise.core.family import Data, Path, Response, widened
 from foldwise.core.few_labels import SemiSupervised, unlabelled_in
 from foldwise.core.learner import Learner, classes_in, require, require_array, training_weights
 from foldwise.core.rules import Rule
+from foldwise.core.threads import Once
 from foldwise.learners.densities.classes import Classes, pooled
 from foldwise.learners.densities.em import EM_RULES, Problem, over_rows
 from foldwise.learners.densities.gaussians import Gaussians, posterior
@@ -78,6 +79,7 @@ class _GenerativePath(Path):
             origin_=self.standard.origin,
             scale_=self.standard.scale,
             n_iter_=len(fit.bounds),
+            _laws=Once(),
         )
 
 
@@ -113,6 +115,7 @@ class GenerativeClassifier(ClassifierMixin, Learner):  # type: ignore[misc]
     }
     init_params = "kmeans"
     classes_: Array
+    _laws: Once[Gaussians]
 
     def __init__(
         self,
@@ -135,10 +138,8 @@ class GenerativeClassifier(ClassifierMixin, Learner):  # type: ignore[misc]
 
     def shares(self, rows: Array) -> Floats:
         """`predict_proba` for rows that have been checked."""
-        laws, of_class = (
-            Gaussians(self.weights_, self.means_, self.covariances_),
-            self.owners_[:, None] == np.arange(len(self.classes_)),
-        )
+        laws = self._laws.get(lambda: Gaussians(self.weights_, self.means_, self.covariances_))
+        of_class = self.owners_[:, None] == np.arange(len(self.classes_))
         shares = over_rows(
             laws,
             Standard(self.origin_, self.scale_),
@@ -166,3 +167,4 @@ class GenerativeClassifier(ClassifierMixin, Learner):  # type: ignore[misc]
             require_array(array, np.float64, *shape)
         require(self.covariances_.ndim in (2, 3), "a covariance is not one")
         require_array(self.covariances_, np.float64, count, *[width] * (self.covariances_.ndim - 1))
+        self._laws = Once()

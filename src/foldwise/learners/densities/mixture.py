@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -132,10 +133,19 @@ class GaussianMixture(DensityMixin, Unlabelled):  # type: ignore[misc]
         }
         return shapes[self.covariance_type]
 
-    def _standardized(self, covariances: Array, scale: Floats) -> Floats:
+    def _for_each(self, published: Array, width: int) -> Floats:
+        """The inverse of `_as_published`, as a view."""
         if self.covariance_type in ("diag", "spherical"):
-            return np.asarray(covariances.reshape(self.n_components, -1) / scale**2)
-        return np.asarray(covariances / np.outer(scale, scale) * np.ones((self.n_components, 1, 1)))
+            return np.broadcast_to(published.reshape(len(published), -1), (len(published), width))
+        return (
+            np.broadcast_to(published, (self.n_components, width, width))
+            if published.ndim == 2
+            else published
+        )
+
+    def _standardized(self, covariances: Array, scale: Floats) -> Floats:
+        covariances = self._for_each(covariances, len(scale))
+        return np.asarray(covariances / (scale**2 if covariances.ndim == 2 else np.outer(scale, scale)))
 
     def _as_published(self, matrices: Floats) -> Floats:
         return np.asarray(
@@ -153,23 +163,21 @@ class GaussianMixture(DensityMixin, Unlabelled):  # type: ignore[misc]
             ),
             "precisions_cholesky_": self._as_published(roots if laws.is_diagonal else roots.swapaxes(1, 2)),
             "precisions_": self._as_published(roots**2 if laws.is_diagonal else roots.swapaxes(1, 2) @ roots),
-            "scale_": scale,
         }
 
     @property
     def _laws(self) -> tuple[Gaussians, Standard]:
+        """In the data's own units."""
         check_is_fitted(self)
-        standard = Standard(self.weights_ @ self.means_, self.scale_)
-        return Gaussians(
-            self.weights_, standard.applied(self.means_), self._standardized(self.covariances_, self.scale_)
-        ), standard
+        origin, width = self.weights_ @ self.means_, self.means_.shape[1]
+        laws = Gaussians(self.weights_, self.means_ - origin, self._for_each(self.covariances_, width))
+        roots = self._for_each(self.precisions_cholesky_, width)
+        return laws.with_roots(roots if laws.is_diagonal else roots.mT), Standard(origin, np.ones(width))
 
     def score_samples(self, X: Any) -> Floats:
         """The log density of each row's cells that are there."""
         rows = self._rows(X)
-        return over_rows(
-            *self._laws, rows, lambda joint, _, Z: posterior(joint)[0] - ~np.isnan(Z) @ np.log(self.scale_)
-        )
+        return over_rows(*self._laws, rows, lambda joint, *_: posterior(joint)[0])
 
     def score(self, X: Any, y: Any = None) -> float:
         return float(self.score_samples(X).mean())
@@ -188,18 +196,11 @@ class GaussianMixture(DensityMixin, Unlabelled):  # type: ignore[misc]
     def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Floats, Rows]:
         """New rows, and the component that each came from. By default the seed is the model's."""
         rules.whole(1).check("sample", "n_samples", n_samples)
-        (laws, standard), random = (
-            self._laws,
-            check_random_state(self.random_state if random_state is None else random_state),
+        laws, (origin, _) = self._laws
+        rows, labels = laws.sample(
+            n_samples, check_random_state(self.random_state if random_state is None else random_state)
         )
-        labels = random.choice(len(laws.weights), n_samples, p=laws.weights)
-        rows = random.standard_normal((n_samples, len(standard.scale)))
-        for at, (mean, covariance) in enumerate(zip(laws.means, laws.covariances, strict=True)):
-            own = rows[labels == at]
-            rows[labels == at] = mean + (
-                own * np.sqrt(covariance) if laws.is_diagonal else own @ np.linalg.cholesky(covariance).T
-            )
-        return standard.origin + rows * standard.scale, labels
+        return origin + rows, labels
 
     def impute(self, X: Any) -> Floats:
         """X with each NaN replaced by its mean, given the rest of its row."""
@@ -213,23 +214,9 @@ class GaussianMixture(DensityMixin, Unlabelled):  # type: ignore[misc]
         rows, (laws, standard) = self._rows(X), self._laws
         if np.shape(noise_std) not in ((), standard.scale.shape) or not np.all(np.asarray(noise_std) >= 0):
             raise ParameterError(f"noise_std must be a number from 0 up, or {len(standard.scale)} of those.")
-        noise = (np.asarray(noise_std) / standard.scale) ** 2
+        noise = np.square(noise_std) * np.ones(rows.shape[1])
         noisy = replace(laws, covariances=laws.covariances + (noise if laws.is_diagonal else np.diag(noise)))
-
-        def clean(joint: Floats, filled: list[Floats], Z: Floats) -> Floats:
-            """E[clean] = x - noise x precision (x - mean), with the gaps filled first."""
-            total = np.zeros(Z.shape)
-            for at, shares in enumerate(posterior(joint)[1]):
-                own, root = filled[at] if filled else Z, noisy.roots[at]
-                pull = (
-                    (own - laws.means[at]) * root**2
-                    if laws.is_diagonal
-                    else (own - laws.means[at]) @ root.T @ root
-                )
-                total += shares[:, None] * (own - noise * pull)
-            return total
-
-        found = standard.origin + over_rows(noisy, standard, rows, clean) * standard.scale
+        found = standard.origin + over_rows(noisy, standard, rows, partial(noisy.denoised, noise))
         return np.where(np.isnan(rows) | (noise > 0), found, rows)
 
     def conditional(
@@ -254,12 +241,7 @@ class GaussianMixture(DensityMixin, Unlabelled):  # type: ignore[misc]
         row[0, known] = list(given.values())
         if not rest or len({*rest, *known}) < len(rest) + len(known) or not np.isfinite(row[0, known]).all():
             raise InputError("Give finite values for some columns, and ask for one or more others.")
-        joint, filled = laws.joint(standard.applied(row))
-        across = laws.full[:, rest][:, :, known]
-        explained = across @ np.linalg.solve(laws.full[:, known][:, :, known], across.swapaxes(1, 2))
-        found = Gaussians(
-            posterior(joint)[1][:, 0], np.vstack(filled)[:, rest], laws.full[:, rest][:, :, rest] - explained
-        )
+        found = laws.conditional(standard.applied(row)[0], rest)
         model = GaussianMixture(self.n_components, random_state=self.random_state)
         return model.with_values(
             n_features_in_=len(rest),
@@ -289,8 +271,10 @@ class GaussianMixture(DensityMixin, Unlabelled):  # type: ignore[misc]
         for array, shape in (
             (self.weights_, (count,)),
             (self.means_, (count, width)),
-            (self.scale_, (width,)),
+            (self.precisions_cholesky_, self._shape(count, width)),
         ):
             require_array(array, np.float64, *shape)
         require_array(self.covariances_, np.float64, *self._shape(count, width))
-        require(np.isfinite(self._laws[0].roots).all(), "a covariance is not one")
+        laws = self._laws[0]
+        factored_afresh = replace(laws).roots
+        require(np.isfinite([laws.roots, factored_afresh]).all(), "a covariance is not one")

@@ -70,7 +70,7 @@ class ForestPath(Path):
         self.unit = impurity_unit(self.target, data.n_classes)
         self.bag = self._bag(learner, weights is not None)
         self.limits = Limits(
-            int(learner.max_depth or len(rows)),
+            int(min(learner.max_depth or len(rows), (learner.max_leaf_nodes or len(rows)) - 1)),
             max(2 * self.target.least_rows, count_of(learner.min_samples_split, len(rows))),
             float(learner.min_impurity_decrease / self.unit),
             columns_per_split(learner.max_features, data.X.shape[1]),

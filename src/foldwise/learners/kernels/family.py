@@ -16,7 +16,7 @@ from foldwise.core.learner import class_weights, classes_to_learn, training_weig
 from foldwise.core.threads import Once, each, slices
 from foldwise.learners.kernels.calibration import fit_sigmoids, held_out_parts
 from foldwise.learners.kernels.decisions import Machines, called, classify
-from foldwise.learners.kernels.forms import kernel_for
+from foldwise.learners.kernels.forms import Kernel, kernel_for
 from foldwise.learners.kernels.grams import Cached, Stored
 from foldwise.learners.kernels.machines import follow
 from foldwise.learners.kernels.values import points_of
@@ -167,6 +167,12 @@ class MachinePath(Path):
         used = used[np.argsort(labels[used], kind="stable")]
         return self.rows[used], dual[:, used]
 
+    def _slopes(self, form: Kernel, machine: _Solved, index: int) -> Floats:
+        """Of a linear kernel's machine, about its centre."""
+        return np.asarray(
+            machine.coefficients[index] @ points_of(form, self.data.X, self.rows[machine.places]).z
+        )
+
     def _of_classes(self, index: int, support: Rows) -> dict[str, Any]:
         data, learner = self.data, self.learner
         assert data.classes is not None
@@ -190,7 +196,7 @@ class MachinePath(Path):
             "intercept_": sign * np.array([one.intercepts[index] for one in self.solved])
         }
         if self.form is not None and self.form.is_linear:
-            found["coef_"] = sign * self._machines([index]).slopes
+            found["coef_"] = sign * np.array([self._slopes(self.form, one, index) for one in self.solved])
             found["intercept_"] -= found["coef_"] @ self.form.centre
         if data.classes is None:
             found |= {

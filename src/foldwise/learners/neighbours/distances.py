@@ -11,10 +11,10 @@ from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import InputError, ParameterError
 from foldwise.core.threads import checkpoint, slices
 
-COMPILED = ("euclidean", "manhattan", "cosine", "haversine")
+COMPILED = ("euclidean", "manhattan", "chebyshev", "cosine", "haversine")
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "infinity": "chebyshev"}
 _OPTIONS = {"minkowski": {"p"}, "seuclidean": {"V"}, "mahalanobis": {"VI"}}
-_PLAIN = ("chebyshev", "sqeuclidean", "braycurtis", "canberra", "correlation", "hamming", "jaccard", "dice")
+_PLAIN = ("sqeuclidean", "braycurtis", "canberra", "correlation", "hamming", "jaccard", "dice")
 OVERFLOW = "X holds values so large that their distances overflow. Rescale them."
 METRIC = rules.only(*COMPILED, *_ALIASES, *_OPTIONS, *_PLAIN, "precomputed") | rules.FUNCTION
 METRIC_PARAMS = rules.NONE | rules.instance(dict, "a dict")

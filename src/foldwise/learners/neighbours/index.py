@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from foldwise.compiled.tiles import LARGEST, SQUARED, SUMMED
 from foldwise.core.arrays import Floats, Matrix, Rows, read_only
 from foldwise.core.errors import InputError
 from foldwise.core.threads import Once, each, slices, thread_count
@@ -13,6 +14,7 @@ from foldwise.learners.neighbours.distances import COMPILED, OVERFLOW, Distance
 from foldwise.learners.sparsity import dense
 
 _MOST_NEIGHBOURS_BY_TREE = 256
+_NORMS = {"manhattan": SUMMED, "chebyshev": LARGEST}
 
 
 class Neighbours(NamedTuple):
@@ -23,7 +25,7 @@ class Neighbours(NamedTuple):
 
 
 def embed(X: Matrix, metric: Any, *, as_queries: bool = False) -> Matrix:
-    """Rows in the space where the search is Euclidean or Manhattan.
+    """Rows in the space where the search is by a norm.
 
     Cosine distance is half the squared distance between unit vectors. A zero row is at distance one from
     everything, so it points along an axis of its own: one axis for references, another for queries.
@@ -89,11 +91,8 @@ class Index:
             )
             return found
         method = self._method(k)
-        structure = self._built[method].get(
-            lambda: method.build(
-                self.X, self.rows, self.metric == ("cosine" if method is products else "manhattan")
-            )
-        )
+        norm = self.metric if method is products else _NORMS.get(self.metric, SQUARED)
+        structure = self._built[method].get(lambda: method.build(self.X, self.rows, norm))
 
         def fill(part: slice) -> None:
             points = embed(

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise.compiled.jit import kernel, step
-from foldwise.compiled.vector import DOUBLES, aligned, at_most, load, lowest_bit, magnitude, splat, store
+from foldwise.compiled.tiles import with_gap, with_one_gap
+from foldwise.compiled.vector import DOUBLES, aligned, at_most, load, lowest_bit, splat, store
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.threads import each
 
@@ -18,16 +19,16 @@ _LEAF = 32
 class KdTree(NamedTuple):
     """cells[leaf, column, place] and rows[leaf, place] hold the references; boxes[node] is (low, high)."""
 
-    manhattan: bool
+    norm: int
     cells: Floats
     rows: Rows
     boxes: Floats
 
 
-def build(X: Array, rows: Rows, manhattan: bool) -> KdTree:
+def build(X: Array, rows: Rows, norm: int) -> KdTree:
     leaves, width = 1 << ((len(rows) - 1) // _LEAF).bit_length(), X.shape[1]
     tree = KdTree(
-        manhattan,
+        norm,
         aligned(leaves * width * _LEAF, np.float64).reshape(leaves, width, _LEAF),
         np.empty((leaves, _LEAF), np.intp),
         np.empty((2 * leaves - 1, 2, width)),
@@ -176,7 +177,7 @@ def _gap(tree: KdTree, node: int, point: Floats) -> float:
     box, distance = tree.boxes[node], 0.0
     for column in range(len(point)):
         gap = max(box[0, column] - point[column], point[column] - box[1, column], 0.0)
-        distance += gap if tree.manhattan else gap * gap
+        distance = with_one_gap(tree.norm, distance, gap)
     return distance
 
 
@@ -186,7 +187,7 @@ def _scan_leaf(tree: KdTree, leaf: int, point: Floats, lanes: Floats, nearest: F
         sums = splat(0.0)
         for column in range(len(point)):
             gap = load(tree.cells, (leaf * len(point) + column) * _LEAF + first) - point[column]
-            sums += magnitude(gap) if tree.manhattan else gap * gap
+            sums = with_gap(tree.norm, sums, gap)
         close = at_most(sums, nearest[-1])
         store(lanes, 0, sums)
         while close:

@@ -10,18 +10,26 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise.compiled.jit import kernel, step
-from foldwise.compiled.tiles import TILE, manhattan_tile, product_tile
+from foldwise.compiled.tiles import (
+    LARGEST,
+    SQUARED,
+    SUMMED,
+    TILE,
+    norm_tile,
+    product_tile,
+    with_gap,
+    with_one_gap,
+)
 from foldwise.compiled.vector import (
     DOUBLES,
     SINGLES,
     aligned,
     at_most,
     count_bits,
+    least,
     load,
     load_doubles,
     lowest_bit,
-    magnitude,
-    multiply_add,
     padded,
     splat,
     store,
@@ -43,7 +51,7 @@ class Panels(NamedTuple):
     rows: Rows
     centre: Floats
     scale: float
-    manhattan: bool
+    norm: int
     cells: Array
     starts: Array
 
@@ -62,7 +70,7 @@ class _Lists(NamedTuple):
     ties: Rows
 
 
-def build(X: Array, rows: Rows, manhattan: bool) -> Panels:
+def build(X: Array, rows: Rows, norm: int) -> Panels:
     sample = np.sort(X[rows[:: len(rows) // 64 + 1]].astype(np.float64), axis=0)
     spread = float((sample[len(sample) * 7 // 8] - sample[len(sample) // 8]).max())
     count, width = padded(len(rows), SINGLES), X.shape[1]
@@ -70,7 +78,7 @@ def build(X: Array, rows: Rows, manhattan: bool) -> Panels:
         rows,
         sample[len(sample) // 2].copy(),
         1 / spread if 1e-300 < spread < 1e300 else 1.0,
-        manhattan,
+        norm,
         aligned(count * width, np.float32).reshape(-1, width, SINGLES),
         aligned(count, np.float32),
     )
@@ -112,7 +120,7 @@ def _pack(X: Array, panels: Panels, first: int, last: int) -> None:
             cells[column, lane] = value
             size += np.float64(value) * value
         panels.starts[position] = (
-            np.inf if position >= len(panels.rows) else 0.0 if panels.manhattan else size
+            np.inf if position >= len(panels.rows) else 0.0 if panels.norm != SQUARED else size
         )
 
 
@@ -159,8 +167,8 @@ def _start(panels: Panels, block: Floats, packed: Array, lists: _Lists) -> None:
         size = 0.0
         for column in range(block.shape[1]):
             value = np.float64(_narrowed(block[query, column], panels.centre[column], panels.scale))
-            packed[query // TILE, column, query % TILE] = value if panels.manhattan else -2 * value
-            size += abs(value) if panels.manhattan else value * value
+            packed[query // TILE, column, query % TILE] = value if panels.norm != SQUARED else -2 * value
+            size = with_one_gap(panels.norm, size, value)
         lists.sizes[query] = size
 
 
@@ -170,8 +178,10 @@ def _score_tile(
 ) -> int:
     """Score eight queries against one panel. Returns a bit for each query that has a close reference."""
     start, at, to = load(panels.starts, panel * SINGLES), group * width * TILE, panel * width * SINGLES
-    if panels.manhattan:
-        scores = manhattan_tile(packed, at, TILE, panels.cells, to, SINGLES, width, start)
+    if panels.norm == SUMMED:
+        scores = norm_tile(SUMMED, packed, at, TILE, panels.cells, to, SINGLES, width, start)
+    elif panels.norm == LARGEST:
+        scores = norm_tile(LARGEST, packed, at, TILE, panels.cells, to, SINGLES, width, start)
     else:
         scores = product_tile(packed, at, TILE, panels.cells, to, SINGLES, width, start)
     close = 0
@@ -200,11 +210,11 @@ def _shorten(
 ) -> None:
     """Drop the members that cannot be among the k nearest. Near-ties, and the final order, need float64."""
     scores, members, size = lists.scores[query], lists.members[query], lists.sizes[query]
-    offset = 0.0 if panels.manhattan else size
+    offset = 0.0 if panels.norm != SQUARED else size
     error = (2 * len(point) + 8) * 2.0**-24
     # The k-th true distance is at most `reach`, unless clipping has drawn distant points closer.
     reach = (_bound_on_kth(scores, lists.counts[query], k) + offset + 3 * error * size) / (1 - 2 * error)
-    if max(reach, size) < (_CLIP / 8 if panels.manhattan else _CLIP**2 / 64) and error < 0.25:
+    if max(reach, size) < (_CLIP / 8 if panels.norm != SQUARED else _CLIP**2 / 64) and error < 0.25:
         lists.limits[query] = min(lists.limits[query], _limit(reach, size, offset, error))
     count, limit = 0, lists.limits[query]
     for position in range(lists.counts[query]):
@@ -212,7 +222,7 @@ def _shorten(
         count += scores[position] <= limit
     if final or count > k + (len(scores) - SINGLES - k) // 2:
         _rank(X, panels, point, members[:count], lists)
-        count, unit = k, panels.scale if panels.manhattan else panels.scale**2
+        count, unit = k, panels.scale if panels.norm != SQUARED else panels.scale**2
         for rank in range(k):
             members[rank], scores[rank] = (
                 lists.ranked_members[rank],
@@ -254,7 +264,7 @@ def _rank(X: Array, panels: Panels, point: Floats, members: Rows, lists: _Lists)
     """Sort by true distance, by counting the nearer members. Equals keep their order, which is by row."""
     exact, count = lists.exact, len(members)
     for position in range(count):
-        exact[position] = _distance(X[panels.rows[members[position]]], point, panels.manhattan)
+        exact[position] = _distance(X[panels.rows[members[position]]], point, panels.norm)
         lists.ties[position] = 0
     store(exact, count, splat(np.inf))
     for position in range(count):
@@ -267,14 +277,13 @@ def _rank(X: Array, panels: Panels, point: Floats, members: Rows, lists: _Lists)
 
 
 @step
-def _distance(reference: Array, point: Floats, manhattan: bool) -> float:
+def _distance(reference: Array, point: Floats, norm: int) -> float:
     whole = len(point) // DOUBLES * DOUBLES if len(point) > SEQUENTIAL_WIDTH else 0
     lanes = splat(0.0)
     for at in range(0, whole, DOUBLES):
         gap = load_doubles(reference, at) - load(point, at)
-        lanes = lanes + magnitude(gap) if manhattan else multiply_add(gap, gap, lanes)
-    distance = total(lanes)
+        lanes = with_gap(norm, lanes, gap)
+    distance = 0.0 - least(0.0 - lanes) if norm == LARGEST else total(lanes)
     for column in range(whole, len(point)):
-        difference = reference[column] - point[column]
-        distance += abs(difference) if manhattan else difference * difference
+        distance = with_one_gap(norm, distance, reference[column] - point[column])
     return float(distance)
