@@ -82,4 +82,7 @@ class ChainDensity(DensityMixin, Unlabelled):  # type: ignore[misc]
 
     def check_fitted_state(self) -> None:
         require(len(self.links_) == self.n_features_in_, "a column has no model")
+        for link in map(link_of, self.links_):
+            if isinstance(link, Number):
+                require((np.diff([link.knots, link.heights]) > 0).all(), "a column's scores are out of order")
         self.sample(1, 0)
