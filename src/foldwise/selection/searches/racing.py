@@ -55,18 +55,15 @@ class Race:
     _piloted: list[Group] = field(default_factory=list)
 
     def run(self, groups: Sequence[Group], deadline: float = np.inf) -> None:
-        """The trial fold is the last, which in time order has the most rows to train on."""
-        numbers, pilot = (
-            [number for group in groups for number in group.numbers],
-            len(self.setting.plan.scheme) - 1,
-        )
-        splits = list(range(len(self.nesting.splits)))
+        numbers, pilots = [number for group in groups for number in group.numbers], self._pilots
         try:
             with until(deadline):
-                if len(splits) > 1 and self._pilot_draws >= _FEWEST_DRAWS:
-                    self._fit(numbers, [splits.pop(pilot)], "Trying one fold")
-                    self._drop(groups, pilot)
-                self._fit(numbers, splits)
+                if pilots:
+                    self._fit(numbers, pilots, "A first trial")
+                    self._drop(groups, pilots)
+                self._fit(
+                    numbers, [split for split in range(len(self.nesting.splits)) if split not in pilots]
+                )
         except CancelledError:
             self.dropped = dict.fromkeys(numbers, "out of time") | self.dropped
         self.finished = sorted(self.finished + [number for number in numbers if number not in self.dropped])
@@ -86,10 +83,14 @@ class Race:
         return {}
 
     @property
-    def _pilot_draws(self) -> int:
+    def _pilots(self) -> list[int]:
+        """The last fold, which in time order has the most rows to train on; the last two if it is small."""
         scheme = self.setting.plan.scheme
-        rows = scheme.splits[-1].tests[0]
-        return len(rows if scheme.units is None else np.unique(scheme.units[rows]))
+        for count in [1] * (len(scheme) > 1) + [2] * (len(scheme) > 4):
+            rows = np.concatenate([split.tests[0] for split in scheme.splits[-count:]])
+            if len(rows if scheme.units is None else np.unique(scheme.units[rows])) >= _FEWEST_DRAWS:
+                return list(range(len(scheme) - count, len(scheme)))
+        return []
 
     def _fit(self, numbers: list[int], splits: list[int], label: str = "Cross-validating") -> None:
         checkpoint()
@@ -108,15 +109,20 @@ class Race:
                 if report.error or not all(np.isfinite(part).all() for part in found):
                     self.dropped[numbers[place]] = f"failed: {report.error or 'a prediction was not finite'}"
 
-    def _drop(self, groups: Sequence[Group], pilot: int) -> None:
+    def _drop(self, groups: Sequence[Group], pilots: list[int]) -> None:
         """Hopeless is clearly and far behind the leader, and of no use in a blend; or trained far too
         long.
         """
         self._piloted += groups
-        setting, rows = self.setting, self.nesting.splits[pilot].tests[0]
+        setting, rows = (
+            self.setting,
+            np.concatenate([self.nesting.splits[pilot].tests[0] for pilot in pilots]),
+        )
         alive = [[one for one in group.numbers if one not in self.dropped] for group in self._piloted]
         numbers, units = [number for some in alive for number in some], setting.plan.scheme.units
-        predicted = np.array([self.predictions[number, pilot][0] for number in numbers])
+        predicted = np.array(
+            [np.concatenate([self.predictions[number, pilot][0] for pilot in pilots]) for number in numbers]
+        )
         terms = dict(zip(numbers, setting.truth.terms(setting.metric, rows, predicted), strict=True))
         scored = {
             number: Scored(one, np.ones(len(rows)), None if units is None else units[rows])
