@@ -88,3 +88,12 @@ def test_an_extreme_input_is_survived_and_an_extreme_target_is_refused(rng):
 def test_rows_in_time_order_are_diagnosed_too(rng):
     table = pl.DataFrame({"week": np.arange(200), "x": rng.normal(size=200), "y": rng.normal(size=200)})
     assert [one.kind for one in fw.fit_table(table, "y", time="week").findings] == ["time", "no_signal"]
+
+
+def test_a_kept_input_stays_as_it_was_written(rng, tmp_path):
+    x = rng.normal(size=40)
+    model = fw.fit_table(pl.DataFrame({"x": x, "y": 2 * x}), "y", effort="quick").model
+    (tmp_path / "new.csv").write_text("x\n0.50\nNA\n")
+    predicted = model.predict_table(tmp_path / "new.csv", keep=["x"])
+    assert predicted["x"].to_list() == ["0.50", "NA"]
+    assert predicted[0, "prediction"] == pytest.approx(1, abs=0.01)

@@ -8,7 +8,7 @@ from foldwise.diagnostics.columns import Columns
 from foldwise.learners.logged import LogTarget
 from foldwise.selection.sample import Sample
 from foldwise.selection.searches.racing import Race
-from foldwise.selection.splitting.schemes import make_scheme
+from foldwise.selection.splitting.cv import make_scheme
 from foldwise.study.searching.entries import Entries
 from foldwise.study.searching.portfolio import portfolio
 from foldwise.tables.features.shapes import Bends, NormalScores, TargetOrder
@@ -99,7 +99,7 @@ def test_work_that_the_deadline_cuts_off_is_dropped_and_the_rest_is_kept(rng, mo
         run(race, groups, deadline if len(race.finished) < 30 else now)
 
     monkeypatch.setattr(Race, "run", run_then_run_out)
-    study = fw.fit_table(line_and_steps(rng, 300), "y", budget=1000)
+    study = fw.fit_table(line_and_steps(rng, 240), "y", budget=1000)
     assert {why for _, why in study.dropped} == {"out of time"}
     assert study.estimate.high < study.baseline.low
 
@@ -154,3 +154,11 @@ def test_in_time_order_a_logged_target_goes_on_growing(rng):
 def test_one_row_that_a_confident_model_gets_wrong_does_not_swamp_the_estimate(shared):
     study = fw.fit_table(shared / "data" / "tables" / "penguins.csv", "species")
     assert study.estimate.value < 0.1
+
+
+def test_on_a_small_noisy_table_two_folds_cut_the_boosters_short(rng):
+    X = rng.normal(size=(300, 4))
+    found = fw.fit_table(pl.DataFrame(X).with_columns(y=X[:, 0] + rng.normal(size=300)), "y", effort="quick")
+    stopped = [choice.params["max_iter"] for choice, why in found.dropped if "rounds" in why]
+    assert max(stopped) == 700
+    assert found.estimate.low < 1 < found.estimate.high

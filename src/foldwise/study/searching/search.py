@@ -21,7 +21,7 @@ from foldwise.stats.metric import Metric
 from foldwise.stats.metrics import allowing_unseen, find_metric
 from foldwise.study.searching.choices import choice_of
 from foldwise.study.searching.effort import Size
-from foldwise.study.searching.entries import Entries, Entry
+from foldwise.study.searching.entries import BOOSTING, Entries, Entry
 from foldwise.study.searching.outcome import Outcome, outcome_of
 from foldwise.study.searching.portfolio import portfolio
 
@@ -86,10 +86,11 @@ class Search:
         order = sorted(range(len(taken)), key=lambda at: taken[at].kind)
         counts = [len(ParameterGrid(entry.grid)) for entry in taken]
         ends = dict(zip(order, accumulate(counts[at] for at in order), strict=True))
-        groups = [
-            Group(list(range(ends[at] - counts[at], ends[at])), at > 1 and entry.cost > allowance / 30)
-            for at, entry in enumerate(taken)
-        ]
+        groups = []
+        for at, entry in enumerate(taken):
+            # However small the table, most of a booster's work may be rounds past its best.
+            is_costly = entry.cost > allowance / 30 or entry.kind == BOOSTING
+            groups.append(Group(list(range(ends[at] - counts[at], ends[at])), at > 1 and is_costly))
         smooth = self.metric
         if self.metric.influence or (self.classes and self.metric.response == "predict"):
             smooth = find_metric(None, self.metric.task)
