@@ -19,7 +19,7 @@ OURS, THEIRS = (
 )
 TABLES = {  # The rows to learn from, and how to make them and the new ones.
     "tiny.csv": (200, lambda: noisy(2_200, 8, seed=11)),
-    "tall.csv": (60_000, lambda: noisy(660_000, 12, seed=12)),
+    "tall.csv": (50_000, lambda: noisy(550_000, 12, seed=12)),
     "wide.csv": (300, lambda: noisy(3_300, 1_500, seed=13)),
     "mostly-zero.csv": (2_000, lambda: scattered(22_000, 400, classes=2)),
     "float32.parquet": (20_000, lambda: noisy(520_000, 20, 3, np.float32, seed=14)),

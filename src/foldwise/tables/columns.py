@@ -91,7 +91,8 @@ class Column:
             odd = dates.text.filter(dates.dmy.is_null() & dates.mdy.is_null()).drop_nulls()
             fate = "with no date, read as missing"
         elif cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
-            odd = cells.filter(cells.cast(pl.Float64).is_infinite())
+            is_infinite = np.isinf(cells.cast(pl.Float64).to_numpy())
+            odd = cells.filter(is_infinite) if is_infinite.any() else cells.clear()
             fate = "with an infinite value, read as missing"
         else:
             numbers = read_numbers(cells)

@@ -60,7 +60,7 @@ class TableModel:
         return np.array(self.schema.classes)
 
     def read(self, source: Any, sheet: str | int | None = None) -> Table:
-        return read_table(source, sheet=sheet, like=self.schema)
+        return self.schema.with_numbers(read_table(source, sheet=sheet, like=self.schema))
 
     def _on_rows(self, table: Table) -> tuple[Columns, Rows]:
         """The table's examples, and each row's. A row of a bag gets what is predicted for its bag."""
@@ -151,7 +151,8 @@ class TableModel:
 
 
 def with_kept(predictions: pl.DataFrame, table: Table, keep: Sequence[str]) -> pl.DataFrame:
-    kept = [table.column(name) for name in dict.fromkeys(map(table.find, keep))]
+    given = table.frame if table.given is None else table.given
+    kept = [given[name] for name in dict.fromkeys(map(table.find, keep))]
     if taken := [column.name for column in kept if column.name in predictions.columns]:
         raise InputError(f"Cannot keep {taken[0]!r}: the output has a column of that name. Rename it.")
     return pl.DataFrame([*kept, *predictions])

@@ -15,6 +15,7 @@ from foldwise.tables.columns import ROLES, Column, Feature
 from foldwise.tables.values.cells import as_text, level_codes
 from foldwise.tables.values.dates import PARTS
 from foldwise.tables.values.limits import MAX_CLASSES, MAX_COLUMNS, MAX_LEVELS
+from foldwise.tables.values.numbers import plain_numbers
 from foldwise.tables.values.table import Table, listing
 from foldwise.tables.values.words import TEXT_PARTS
 
@@ -53,6 +54,15 @@ class Schema:
     @cached_property
     def features(self) -> tuple[Feature, ...]:
         return tuple(feature for column in self.inputs for feature in column.features())
+
+    def with_numbers(self, table: Table) -> Table:
+        """With the inputs that are plain numbers in text converted, so that no later step does so again."""
+        names = (table.match(one.name) for one in self.inputs if (one.role, one.decimal) == ("number", "."))
+        others = {name for name, role in self.roles.items() if role != "number"}
+        text = [
+            table.frame[name] for name in set(names) - others if name and table.frame[name].dtype == pl.String
+        ]
+        return replace(table, frame=table.frame.with_columns(map(plain_numbers, text))) if text else table
 
     def matrix(self, table: Table) -> Floats:
         """Rows x features, column-major. Categories are codes, -1 if unseen; missing values are NaN."""

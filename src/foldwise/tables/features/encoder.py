@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from foldwise.core.arrays import Floats
+from foldwise.core.arrays import Array, Floats
 from foldwise.core.learner import require, require_array
 from foldwise.core.threads import each, slices
 
@@ -17,12 +17,19 @@ _MOST_ROWS = 100_000
 """To learn the encoding from."""
 
 
-def _reach(values: Floats) -> tuple[float, Floats]:
-    """How far from the rest a value must lie to be wild, as 1e39 among ages is; and the tame values."""
-    ordered = np.sort(values[:: len(values) // 2000 + 1])
-    trimmed = min(len(ordered) // 100 + 1, len(ordered) // 4)
-    reach = _WILD * float(ordered[-1 - trimmed] - ordered[trimmed]) or np.inf
-    return reach, values[np.abs(values - ordered[len(ordered) // 2]) <= reach]
+def _tame_moments(columns: Floats) -> tuple[Floats, Floats, Floats]:
+    """For (columns, rows) with no gaps: the reach, and the mean and deviation of the values within it.
+
+    Beyond that reach from the rest a value is wild, as 1e39 among ages is.
+    """
+    ordered = np.sort(columns[:, :: columns.shape[1] // 2000 + 1], axis=1).T
+    trimmed, middle = min(len(ordered) // 100 + 1, len(ordered) // 4), ordered[len(ordered) // 2]
+    reach = _WILD * (ordered[-1 - trimmed] - ordered[trimmed])
+    reach[reach == 0] = np.inf
+    offsets = columns - middle[:, None]
+    is_tame = np.abs(offsets) <= reach[:, None]
+    where: Any = True if is_tame.all() else is_tame
+    return reach, middle + offsets.mean(axis=1, where=where), offsets.std(axis=1, where=where)
 
 
 def require_columns(columns: Any, count: int, width: int) -> None:
@@ -45,15 +52,8 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Floats, y: Any = None) -> Self:
         self.n_features_in_, X = X.shape[1], X[:: len(X) // _MOST_ROWS + 1]
         self.numbers_ = np.setdiff1d(np.arange(X.shape[1]), np.array(self.categorical, np.intp))
-        self.mean_, self.scale_ = np.zeros(len(self.numbers_)), np.ones(len(self.numbers_))
-        self.reach_, missing = np.full(len(self.numbers_), np.inf), np.isnan(X)
-        for position, column in enumerate(self.numbers_):
-            values = X[~missing[:, column], column]
-            if len(values):
-                self.reach_[position], kept = _reach(values)
-                offsets = kept - kept[0]
-                self.mean_[position] = kept[0] + offsets.mean()
-                self.scale_[position] = (offsets.std() or np.inf) if self.scaled else 1.0
+        missing = np.isnan(X)
+        self._fit_numbers(X, missing)
         flags = [(column, np.nan) for column in np.flatnonzero(missing.any(axis=0)).tolist()]
         most = int(np.clip(_MOST_INDICATORS // max(len(self.categorical), 1), 2, _MOST_LEVELS))
         for column in self.categorical:
@@ -62,6 +62,17 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.flagged_ = np.array([column for column, _ in flags], np.intp)
         self.levels_ = np.array([level for _, level in flags], np.float64)
         return self
+
+    def _fit_numbers(self, X: Floats, missing: Array) -> None:
+        known, found = len(X) - missing.sum(axis=0)[self.numbers_], np.empty((3, len(self.numbers_)))
+        found.T[:] = np.inf, 0.0, 1.0
+        whole = np.flatnonzero(known == len(X))
+        for part in slices(len(whole), 2**16 // len(X)):
+            found[:, whole[part]] = _tame_moments(X.T[self.numbers_[whole[part]]].astype(float, "C"))
+        for at in np.flatnonzero((known > 0) & (known < len(X))):
+            found[:, [at]] = _tame_moments(X[~missing[:, self.numbers_[at]], self.numbers_[at]][None])
+        self.reach_, self.mean_, deviation = found
+        self.scale_ = np.where(deviation > 0, deviation, np.inf) if self.scaled else np.ones_like(deviation)
 
     def transform(self, X: Floats) -> Floats:
         encoded = np.empty((len(X), len(self.numbers_) + len(self.flagged_)))

@@ -12,8 +12,6 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from foldwise.core.arrays import Floats, Matrix
 from foldwise.core.learner import require, require_array
-from foldwise.learners.linear.estimators import Ridge
-from foldwise.selection.searches.sweeping import sweep
 from foldwise.tables.features.encoder import Encoder
 from foldwise.tables.features.terms import BLOCK
 
@@ -88,6 +86,10 @@ class WordScores(_Weighing):
         return self
 
     def fit_transform(self, X: Matrix, y: Any) -> Floats:
+        # Only here, so that `predict` starts without the engine.
+        from foldwise.learners.linear.estimators import Ridge
+        from foldwise.selection.searches.sweeping import sweep
+
         self._weigh(X)
         text, targets = self._weighted(X), y
         if y.dtype.kind == "i":

@@ -107,6 +107,8 @@ def _is_data(row: Row, figures: list[int]) -> bool:
 def _known_header(rows: list[Row], like: Schema) -> int | None:
     """The first row that names the most columns of the schema."""
     known = {name_key(name) for name in like.roles}
+    if known - {name_key(like.target)} <= set(map(name_key, rows[0])):
+        return 0
     hits = [len(known.intersection(map(name_key, row))) for row in rows[:50]]
     best = hits.index(max(hits))
     needed = {name_key(column.name) for column in like.inputs}

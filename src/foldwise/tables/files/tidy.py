@@ -146,10 +146,13 @@ def _gaps(column: pl.Series, decimal: str) -> list[str] | None:
     if column.dtype != pl.String:
         return None
     numbers = with_comma(column) if decimal == "," else column.cast(pl.Float64, strict=False)
-    words = column.filter(numbers.is_null()).drop_nulls().unique().to_list() if numbers.has_nulls() else []
+    words: list[str] = []
+    if numbers.has_nulls():
+        words = column.filter(numbers.is_null()).drop_nulls().unique().to_list()
+        column = column.filter(numbers.is_not_null())
     if not numbers.count() or not all(word.lower() in MISSING for word in words):
         return None
-    return None if are_digit_codes(column.filter(numbers.is_not_null())) else words
+    return None if are_digit_codes(column) else words
 
 
 def with_types(frame: pl.DataFrame, decimal: str) -> pl.DataFrame:

@@ -12,6 +12,7 @@ MISSING = frozenset({"", "na", "n/a", "n.a.", "nan", "<na>", "nat", "null", "\\n
 """Missing in any column, in lower case."""
 NO_VALUE = MISSING | {"none", "nil", "missing", "unknown", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", ".."}
 """Missing among numbers or dates. Among words, 'None' and 'unknown' are categories like any other."""
+_NO_NUMBER = r"^(?:0[0-9]+|[0-9]{16,})$"
 TYPOGRAPHY = {"\u2212": "-", "\u2013": "-", "\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"'}
 """The minus, dash and curly quotes that word processors put in place of the plain ones."""
 
@@ -41,12 +42,12 @@ def loose_keys(text: pl.Series) -> pl.Series:
 
 def are_digit_codes(text: pl.Series) -> bool:
     """Digits of one length that a number would not keep: with leading zeros, or too many for a float."""
-    digits = text.filter(text.str.contains(r"^[0-9]+$"))
-    if not digits.str.contains(r"^0[0-9]|^[0-9]{16}").any():
+    if not text.str.contains(_NO_NUMBER).any():
         return False
+    digits = text.filter(text.str.contains(r"^[0-9]+$"))
     lengths = digits.str.len_bytes()
     usual = digits.filter(lengths == lengths.mode().max())
-    return len(usual) >= 0.8 * text.count() and usual.str.contains(r"^0[0-9]|^[0-9]{16}").any()
+    return len(usual) >= 0.8 * text.count() and usual.str.contains(_NO_NUMBER).any()
 
 
 def count_levels(column: pl.Series) -> pl.DataFrame:
