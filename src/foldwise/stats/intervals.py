@@ -100,6 +100,16 @@ class Spread(NamedTuple):
     def freedom(self) -> int:
         return max(self.draws - 1, 1)
 
+    @property
+    def quantile(self) -> float:
+        """Student's, for 95% on both sides."""
+        return float(stdtrit(self.freedom, 0.975))
+
+    @property
+    def reach(self) -> float:
+        """Half the width of the t interval."""
+        return self.quantile * math.sqrt(self.variance)
+
 
 def spread_of(scored: Scored) -> Spread:
     """The variance of the risk about the true one: that of the rows, and that of the folds' dependence.
@@ -108,11 +118,8 @@ def spread_of(scored: Scored) -> Spread:
     Without moves, the dependence is taken near that bound. A move's mean is a step down the learning curve.
     Both are scaled from k - 2 training folds to one more, as if the error fell as 1 / rows.
     """
-    pulls, moves, k = (
-        scored.pulls(),
-        scored.moves[np.isfinite(scored.moves)].clip(-1e150, 1e150),
-        scored.folds,
-    )
+    pulls, k = scored.pulls(), scored.folds
+    moves = scored.moves[np.isfinite(scored.moves)].clip(-1e150, 1e150)
     if len(pulls) < 2 or not np.abs(pulls).max() < 1e150:
         return Spread(np.inf, len(pulls))
     own = float(pulls @ pulls) * len(pulls) / (len(pulls) - 1)
@@ -130,58 +137,87 @@ def spread_of(scored: Scored) -> Spread:
 
 
 def estimate(metric: Metric, scored: Scored) -> Estimate:
-    """The folds' models and choices had fewer rows than the delivered one, so the interval leans to the
-    good side.
+    """The interval leans to the good side: the folds' models and choices had fewer rows than the
+    delivered one.
     """
     floor, top = metric.limits
-    risk = low = high = float(np.clip(scored.risk, floor, top))
-    if np.isfinite(risk):
-        spread, low, high = spread_of(scored), floor, top
-        if np.isfinite(spread.variance):
-            # A rate's exact interval has room to spare already.
-            wider = spread if np.isfinite(top) else spread._replace(variance=spread.variance + spread.beyond)
-            hope = spread.step + (0.75 if np.isfinite(top) else 1.5) * scored.handicap
-            low = _bounds(max(risk - hope, floor), wider, metric.limits)[0]
-            if floor == 0 and np.isinf(top) and risk > 0:
-                # Far down, the allowances multiply: no spread is evidence of no error at all.
-                fall = (hope + 2 * np.sqrt(wider.variance)) / risk
-                low = max(low, risk * np.exp(-1.5 * max(fall, 0.6)))
-            high = _bounds(risk, spread, metric.limits)[1]
-            high -= min(spread.step / 2, (high - risk) / 4) * np.isinf(top)
-    ends = sorted(float(metric.value(end)) for end in (low, high))
-    return Estimate(float(metric.value(risk)), *ends)
+    risk = float(np.clip(scored.risk, floor, top))
+    if not np.isfinite(risk):
+        ends = risk, risk
+    elif not np.isfinite((spread := spread_of(scored)).variance):
+        ends = floor, top
+    elif np.isfinite(top):
+        ends = _ends_of_rate(risk, spread, scored.handicap, top)
+    elif floor == 0:
+        ends = _ends_of_positive(risk, spread, scored.handicap)
+    else:
+        ends = _ends_of_signed(risk, spread, scored.handicap)
+    return Estimate(float(metric.value(risk)), *sorted(float(metric.value(end)) for end in ends))
 
 
-def _bounds(risk: float, spread: Spread, limits: tuple[float, float]) -> tuple[float, float]:
-    (floor, top), variance = limits, spread.variance
-    if np.isfinite(top):
-        # Clopper and Pearson's interval, for as many trials as would give a rate this variance.
-        rate = risk / top
+def _ends_of_rate(risk: float, spread: Spread, handicap: float, top: float) -> tuple[float, float]:
+    """For a risk from 0 to `top`: Clopper and Pearson's, for as many trials as would give a rate this
+    variance.
+
+    That has room to spare already, so the allowances are smaller than for other risks.
+    """
+
+    def counts(risk: float) -> tuple[float, float]:
+        rate, variance = risk / top, spread.variance
         trials = rate * (1 - rate) * top**2 / variance if variance > 1e-20 and 0 < rate < 1 else spread.draws
-        errors, rest = rate * trials, (1 - rate) * trials
-        low = betaincinv(errors, rest + 1, 0.025) if errors > 0 else 0.0
-        return top * low, top * (betaincinv(errors + 1, rest, 0.975) if rest > 0 else 1.0)
-    t = stdtrit(spread.freedom, 0.975)
-    reach = t * np.sqrt(variance)
-    if floor < 0 or risk <= 0 or reach <= 1e-9 * risk:
-        return max(floor, risk - reach), risk + reach
-    # A mean of positive losses is skewed: the higher the true risk, the more it varies.
+        return rate * trials, (1 - rate) * trials
+
+    errors, rest = counts(max(risk - (spread.step + 0.75 * handicap), 0))
+    low = betaincinv(errors, rest + 1, 0.025) if errors > 0 else 0.0
+    errors, rest = counts(risk)
+    return top * low, top * (betaincinv(errors + 1, rest, 0.975) if rest > 0 else 1.0)
+
+
+def _ends_of_signed(risk: float, spread: Spread, handicap: float) -> tuple[float, float]:
+    """For a risk with no limits: Student's."""
+    hope, wider = _good_side(spread, handicap)
+    return risk - hope - wider.reach, _drawn_in(risk + spread.reach, risk, spread)
+
+
+def _ends_of_positive(risk: float, spread: Spread, handicap: float) -> tuple[float, float]:
+    """For a mean of positive losses, which is skewed: the higher the true risk, the more it varies."""
+    hope, wider = _good_side(spread, handicap)
+    low = _skewed_ends(max(risk - hope, 0), wider)[0]
+    if risk > 0:
+        # Far down, the allowances multiply: no spread is evidence of no error at all.
+        fall = (hope + 2 * np.sqrt(wider.variance)) / risk
+        low = max(low, risk * np.exp(-1.5 * max(fall, 0.6)))
+    return low, _drawn_in(_skewed_ends(risk, spread)[1], risk, spread)
+
+
+def _good_side(spread: Spread, handicap: float) -> tuple[float, Spread]:
+    """For an unbounded risk: how much lower the delivered model's may be, and the spread about that."""
+    return spread.step + 1.5 * handicap, spread._replace(variance=spread.variance + spread.beyond)
+
+
+def _drawn_in(high: float, risk: float, spread: Spread) -> float:
+    """The bad end, less part of what all the rows would gain."""
+    return high - min(spread.step / 2, (high - risk) / 4)
+
+
+def _skewed_ends(risk: float, spread: Spread) -> tuple[float, float]:
+    t, reach = spread.quantile, spread.reach
+    if risk <= 0 or reach <= 1e-9 * risk:
+        return max(0, risk - reach), risk + reach
     lean, ratio = t * t * spread.skew / 2, np.exp(min(reach / risk, 20))
     low = min(risk / ratio, max(risk + lean - np.hypot(reach, lean), 0.0))
     # A sample tends to lack the worst losses, so the top allows for one more, as Fay and Feuer's (1997) does.
     unseen = 1.5 * spread.largest
-    scale = (variance + unseen**2) / (risk + unseen)
+    scale = (spread.variance + unseen**2) / (risk + unseen)
     return low, max(risk * ratio, scale * gammaincinv((risk + unseen) / scale, 0.975))
 
 
 def above_zero(scored: Scored) -> float:
     """The p-value of a one-sided t test that the risk is above zero."""
     spread = spread_of(scored)
-    return (
-        float(stdtr(spread.freedom, -scored.risk / np.sqrt(spread.variance)))
-        if spread.variance
-        else float(scored.risk <= 0)
-    )
+    if not spread.variance:
+        return float(scored.risk <= 0)
+    return float(stdtr(spread.freedom, -scored.risk / np.sqrt(spread.variance)))
 
 
 def is_worse(first: Scored, second: Scored) -> float:
@@ -205,7 +241,7 @@ def risk_difference(first: Scored, second: Scored) -> Difference:
     gap, spread = paired.risk, spread_of(paired)
     # Candidates that differ only by rounding are the same.
     error = float(np.sqrt(spread.variance)) + 1e-9 * abs(first.risk)
-    reach = float(stdtrit(spread.freedom, 0.975)) * error
+    reach = spread.quantile * error
     p_value = 2 * float(stdtr(spread.freedom, -abs(gap) / error)) if error else float(gap == 0)
     return Difference(gap, gap - reach, gap + reach, p_value)
 
