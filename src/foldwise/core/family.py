@@ -195,6 +195,12 @@ class Family(ABC, Generic[Shared]):
         return self.prepare(data, Blocks([np.arange(len(data.y))]), candidates)
 
 
+def own_family(learner: Any) -> Family[Any] | None:
+    """A subclass may have changed `fit` or `predict`, so it shares work only if it names a family itself."""
+    family = vars(type(learner)).get("family")
+    return family if family is not None and isinstance(family, Family) else None
+
+
 class OnRows(Family[tuple[Data, Blocks]]):
     """A family whose training sets share only the checks on the data."""
 

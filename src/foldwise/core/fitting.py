@@ -8,19 +8,20 @@ from sklearn.pipeline import Pipeline
 
 
 @cache
-def takes(kind: Any, argument: str) -> bool:
-    return argument in inspect.signature(kind.fit).parameters
+def takes(kind: Any, argument: str, *, or_any: bool = False) -> bool:
+    """Whether a class's `fit` names an argument or, with `or_any`, has `**kwargs`."""
+    parameters = inspect.signature(kind.fit).parameters
+    return argument in parameters or (
+        or_any and any(one.kind is one.VAR_KEYWORD for one in parameters.values())
+    )
 
 
 def fit_with_unlabelled(model: Any, X: Any, y: Any, unlabelled: Any, **arguments: Any) -> Any:
     """The unlabelled rows go through a pipeline's steps, to a last step that takes them."""
     if unlabelled is None or not isinstance(model, Pipeline):
-        more = (
-            {"unlabelled": unlabelled}
-            if unlabelled is not None and takes(model.__class__, "unlabelled")
-            else {}
-        )
-        return model.fit(X, y, **arguments, **more)
+        if unlabelled is not None and takes(model.__class__, "unlabelled"):
+            arguments["unlabelled"] = unlabelled
+        return model.fit(X, y, **arguments)
     name, last = model.steps[-1]
     own = {
         key.partition("__")[2]: arguments.pop(key) for key in list(arguments) if key.startswith(f"{name}__")

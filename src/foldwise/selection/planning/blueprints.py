@@ -4,7 +4,6 @@ It does what `clone(estimator).set_params(**params)` does, but a step that candi
 once. That is both what shows which work they share and what keeps a small search quick.
 """
 
-import copy
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -15,13 +14,16 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
 from foldwise.core.errors import ParameterError
+from foldwise.core.family import own_family
 from foldwise.core.learner import Learner
 from foldwise.core.part import Part
+
+_SCALARS = (float, int, str, type(None), np.generic)
 
 
 def key_of(value: Any) -> Hashable:
     """Equal for values that are surely the same setting. 1 and 1.0 are not: one is a count, one a share."""
-    if value is None or isinstance(value, (str, int, float, np.generic)):
+    if isinstance(value, _SCALARS):
         return id(type(value)), value
     if isinstance(value, Part):
         return id(type(value)), *((name, key_of(setting)) for name, setting in vars(value).items())
@@ -51,8 +53,9 @@ def _flattened(estimator: Any, prefix: str) -> Iterator[tuple[str, Any]]:
 
 
 def _with_steps(pipeline: Any, steps: list[tuple[str, Any]]) -> Any:
-    shell = copy.copy(pipeline)
-    shell.steps = steps
+    """A shallow copy. `copy.copy` would go through scikit-learn's slow pickling hooks."""
+    shell = object.__new__(Pipeline)
+    vars(shell).update(vars(pipeline), steps=steps)
     return shell
 
 
@@ -84,6 +87,8 @@ class Blueprint:
 
 
 class _Maker:
+    """Sets parameters, and gives the same object for the same settings."""
+
     def __init__(self) -> None:
         self.made: dict[Hashable, Any] = {}
 
@@ -98,7 +103,7 @@ class _Maker:
     def _make(self, estimator: Any, params: Mapping[str, Any]) -> Any:
         if (
             isinstance(estimator, Learner)
-            and "family" in vars(type(estimator))
+            and own_family(estimator)
             and params.keys() <= estimator.rules.keys()
         ):
             return estimator.with_values(**params)

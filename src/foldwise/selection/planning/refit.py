@@ -23,15 +23,10 @@ class _Arguments(Data):
 
 class _Fitted(Path):
     def __init__(self, data: Data, estimator: Any) -> None:
-        classes = (
-            getattr(estimator, "classes_", None)
-            if is_classifier(estimator) and np.shape(data.y)[1:] <= (1,)
-            else None
-        )
-        self.data, self.estimator = (
-            replace(data, classes=classes if isinstance(classes, np.ndarray) else None),
-            estimator,
-        )
+        has_one_label = is_classifier(estimator) and np.shape(data.y)[1:] <= (1,)
+        classes = getattr(estimator, "classes_", None) if has_one_label else None
+        self.data = replace(data, classes=classes if isinstance(classes, np.ndarray) else None)
+        self.estimator = estimator
 
     def predict(self, X: Matrix, response: Response) -> Array:
         predicted = getattr(self.estimator, response)(X)
@@ -49,10 +44,11 @@ class _Fitted(Path):
 
 def _draws_from_c(estimator: Any) -> bool:
     """liblinear and libsvm seed one generator for the whole process, so two at once would not repeat."""
-    uses_liblinear = getattr(estimator, "solver", None) == "liblinear" or type(estimator).__name__.startswith(
-        "LinearSV"
+    return (
+        getattr(estimator, "solver", None) == "liblinear"
+        or type(estimator).__name__.startswith("LinearSV")
+        or getattr(estimator, "probability", None) is True
     )
-    return uses_liblinear or getattr(estimator, "probability", None) is True
 
 
 class Refit(Family[_Arguments]):

@@ -1,10 +1,8 @@
 """Group candidates by the work that they share: a tree of preprocessing steps, with paths at its nodes."""
 
 import copy
-import inspect
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 
 from foldwise.core.errors import ParameterError
-from foldwise.core.family import Candidate, Data, Family
+from foldwise.core.family import Candidate, Data, Family, own_family
 from foldwise.core.fitting import takes
 from foldwise.selection.planning.blueprints import Blueprint, key_of
 from foldwise.selection.planning.refit import Refit
@@ -28,7 +26,6 @@ class Preparation:
     family: Family[Any]
     prefix: str
     """Of the learner's arguments to `fit`."""
-    weighted: bool
     members: dict[int, Candidate] = field(default_factory=dict)
     paths: dict[Hashable, list[int]] = field(default_factory=dict)
 
@@ -36,32 +33,33 @@ class Preparation:
     def learner(self) -> Any:
         return next(iter(self.members.values())).learner
 
-    def load(self, sample: Sample) -> Data:
-        taken = {
-            "sample_weight": sample.weight if self.weighted else None,
-            "unlabelled": sample.unlabelled if self.semi_supervised else None,
-        }
-        arguments = {name: one for name, one in taken.items() if one is not None} | sample.params_of(
-            self.prefix
-        )
-        return self.family.load(self.learner, guarded(sample.X), sample.y, arguments)
+    @property
+    def weighted(self) -> bool:
+        return _takes_weights(self.learner)
 
     @property
     def semi_supervised(self) -> bool:
         return takes(self.learner.__class__, "unlabelled")
 
-    def candidates(self, numbers: Sequence[int]) -> list[Candidate]:
-        chosen = [self.members[number] for number in numbers]
-        # As with `clone`, every fit starts from the same random state.
-        return (
-            copy.deepcopy(chosen)
-            if isinstance(getattr(chosen[0].learner, "random_state", None), np.random.RandomState)
-            else chosen
-        )
-
     @property
     def shares_across_folds(self) -> bool:
         return self.family.across_folds and not is_pairwise(self)
+
+    def load(self, sample: Sample) -> Data:
+        arguments: dict[str, Any] = {}
+        if sample.weight is not None and self.weighted:
+            arguments["sample_weight"] = sample.weight
+        if sample.unlabelled is not None and self.semi_supervised:
+            arguments["unlabelled"] = sample.unlabelled
+        return self.family.load(
+            self.learner, guarded(sample.X), sample.y, arguments | sample.params_of(self.prefix)
+        )
+
+    def candidates(self, numbers: Iterable[int]) -> list[Candidate]:
+        """As with `clone`, every fit starts from the same random state."""
+        chosen = [self.members[number] for number in numbers]
+        has_state = isinstance(getattr(chosen[0].learner, "random_state", None), np.random.RandomState)
+        return copy.deepcopy(chosen) if has_state else chosen
 
     def numbers(self) -> Iterator[int]:
         return iter(self.members)
@@ -102,6 +100,16 @@ class Stage:
 
         return replace(self, stages=pruned(self.stages), preparations=pruned(self.preparations))
 
+    def branches(self) -> list["Stage | Preparation"]:
+        """The work as one chain of steps for each preparation, so that those can run apart."""
+        return [work for chain in self._chains() for work in chain.children()]
+
+    def _chains(self) -> Iterator["Stage"]:
+        for key, preparation in self.preparations.items():
+            yield replace(self, stages={}, preparations={key: preparation})
+        for key, stage in self.stages.items():
+            yield from (replace(self, stages={key: chain}, preparations={}) for chain in stage._chains())
+
     def walk(self, before: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Preparation]]:
         """Every preparation, with the steps that are fitted before it."""
         yield from ((before, preparation) for preparation in self.preparations.values())
@@ -115,17 +123,13 @@ def is_pairwise(work: Stage | Preparation) -> bool:
     return isinstance(first, BaseEstimator) and bool(get_tags(first).input_tags.pairwise)
 
 
-@cache
-def _takes_weights(kind: Any) -> bool:
-    parameters = inspect.signature(kind.fit).parameters
-    return "sample_weight" in parameters or any(one.kind is one.VAR_KEYWORD for one in parameters.values())
+def _takes_weights(learner: Any) -> bool:
+    return takes(learner.__class__, "sample_weight", or_any=True)
 
 
 def _family_of(learner: Any, fit_params: dict[str, Any]) -> Family[Any]:
-    # A subclass may have changed `fit` or `predict`, so it shares work only if it names a family itself.
-    family = vars(type(learner)).get("family")
-    understood = {"sample_weight"} if _takes_weights(learner.__class__) else set()
-    if not isinstance(family, Family) or not fit_params.keys() <= understood:
+    family = own_family(learner)
+    if family is None or not all(name == "sample_weight" and _takes_weights(learner) for name in fit_params):
         return _REFIT
     try:
         getattr(learner, "check_parameters", lambda: None)()
@@ -135,8 +139,9 @@ def _family_of(learner: Any, fit_params: dict[str, Any]) -> Family[Any]:
 
 
 def _after(stage: Stage, name: str, step: Any) -> Stage:
-    """Steps that differ only in their `prefix_parameter`, as PCA's do, hang from one fit with its highest
-    value.
+    """The stage of a step that follows `stage`.
+
+    Steps that differ only in their `prefix_parameter`, as PCA's do, hang from one fit with its highest value.
     """
     parameter = vars(type(step)).get("prefix_parameter")
     count = getattr(step, parameter) if parameter else None
@@ -153,37 +158,40 @@ def arrange(blueprints: Sequence[Blueprint], sample: Sample) -> Stage:
     for number, blueprint in enumerate(blueprints):
         *before, learner = blueprint.steps
         prefix = blueprint.prefixes[-1]
-        if strays := [name for name in sample.params if not name.startswith(blueprint.prefixes)]:
-            raise ParameterError(f"No step takes the argument {strays[0]!r}. Write it as step__argument.")
         family = _family_of(learner, sample.params_of(prefix))
-        first_free = max(
-            (at + 1 for at, name in enumerate(blueprint.prefixes[:-1]) if sample.params_of(name)), default=0
-        )
-        fitted = len(before) - family.absorbs(learner, before[first_free:])
+        fitted = len(before) - family.absorbs(learner, before[_steps_with_arguments(blueprint, sample) :])
         stage = root
         for name, step in zip(blueprint.prefixes, before[:fitted], strict=False):
             stage = _after(stage, name, step)
         candidate = Candidate(learner, tuple(before[fitted:]))
         shared_key, path_key = (number, None) if family is _REFIT else _keys(family, candidate)
-        preparation = stage.preparations.setdefault(
-            (prefix, shared_key), Preparation(family, prefix, _takes_weights(learner.__class__))
-        )
+        if (preparation := stage.preparations.get((prefix, shared_key))) is None:
+            preparation = stage.preparations[prefix, shared_key] = Preparation(family, prefix)
         preparation.members[number] = candidate
         preparation.paths.setdefault(path_key, []).append(number)
     return root
 
 
+def _steps_with_arguments(blueprint: Blueprint, sample: Sample) -> int:
+    """How many steps cannot be absorbed: those up to the last that has arguments to `fit` of its own."""
+    if not sample.params:
+        return 0
+    if strays := [name for name in sample.params if not name.startswith(blueprint.prefixes)]:
+        raise ParameterError(f"No step takes the argument {strays[0]!r}. Write it as step__argument.")
+    return max(
+        (at + 1 for at, name in enumerate(blueprint.prefixes[:-1]) if sample.params_of(name)), default=0
+    )
+
+
 def _keys(family: Family[Any], candidate: Candidate) -> tuple[Hashable, Hashable]:
-    learner = candidate.learner
-    names = getattr(learner, "rules", None) or learner.get_params(deep=False)
-    keys = {name: _keys_of_setting(getattr(learner, name)) for name in names}
-    prepared = tuple(key for name, (key, _) in keys.items() if name in family.prepared_parameters)
-    solved = tuple(key for name, (_, key) in keys.items() if name not in family.path_parameters)
-    return (learner.__class__, family.absorbed_key(candidate.absorbed), prepared), solved
-
-
-def _keys_of_setting(value: Any) -> tuple[Hashable, Hashable]:
-    """A learner inside another shares what it would alone."""
-    if isinstance(family := vars(type(value)).get("family"), Family):
-        return _keys(family, Candidate(value))
-    return key_of(value), key_of(value)
+    """Candidates share a `prepare` if the first is equal, and a `solve` if the second is too."""
+    learner, prepared, solved = candidate.learner, [], []
+    for name in getattr(learner, "rules", None) or learner.get_params(deep=False):
+        value = getattr(learner, name)
+        # A learner inside another shares what it would alone.
+        inner = own_family(value) if hasattr(value, "family") else None
+        if name in family.prepared_parameters:
+            prepared.append(_keys(inner, Candidate(value))[0] if inner else key_of(value))
+        if name not in family.path_parameters:
+            solved.append(_keys(inner, Candidate(value))[1] if inner else key_of(value))
+    return (learner.__class__, family.absorbed_key(candidate.absorbed), tuple(prepared)), tuple(solved)

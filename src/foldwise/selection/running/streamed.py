@@ -1,7 +1,6 @@
 """A job's tasks for the candidates that learn from streamed rows."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,51 +8,42 @@ from typing import Any
 import numpy as np
 
 from foldwise.core.family import Blocks
-from foldwise.selection.planning.stages import Preparation, Stage
+from foldwise.selection.planning.schedule import batches_of
+from foldwise.selection.planning.stages import Stage
 from foldwise.selection.running.tasks import Job, Report
+from foldwise.selection.splitting.rounds import Round
 from foldwise.selection.splitting.schemes import Split
 from foldwise.selection.streaming.rows import StreamedRows
 
 
-def _prepared(job: Job, stream: StreamedRows, work: Stage | Preparation) -> Any:
-    """None if each fold must do without. Bad data is left to fail there, like a fit."""
-    with suppress(ValueError, TypeError):
-        if isinstance(work, Preparation):
-            blocks = Blocks([np.flatnonzero(stream.fold_of == fold) for fold in np.unique(stream.fold_of)])
-            return stream.prepare(
-                work.family, work.load(job.sample), blocks, work.candidates(list(work.members))
-            )
-    return None
+def _whole_folds(stream: StreamedRows, splits: Sequence[Split]) -> Round:
+    """Each fold is a block, whichever splits are asked for, since the stream keeps each fold's sums."""
+    fold_of = stream.fold_of
+    uses = [(np.unique(fold_of[split.training(len(fold_of))]).tolist(), ()) for split in splits]
+    return Round(
+        list(range(len(splits))),
+        Blocks([np.flatnonzero(fold_of == fold) for fold in np.unique(fold_of)], uses),
+    )
 
 
 def run_streamed(job: Job, stream: StreamedRows, root: Stage, splits: Sequence[Split]) -> list[Report]:
-    """All of `root`'s candidates on all splits, side by side. A split trains on whole folds."""
-    job = replace(job, sample=replace(job.sample, stream=stream))
-    works = [work for _, some in root.walk() for work in root.only(set(some.members)).children()]
-    prepared = stream.passes.together([partial(_prepared, job, stream, work) for work in works])
-    tasks: list[Callable[[], list[Report]]] = []
-    for work, shared in zip(works, prepared, strict=True):
-        for number, split in enumerate(splits):
-            if shared is None or not isinstance(work, Preparation):
-                tasks.append(partial(job.on_rows, work, number, split))
-                continue
-            training = np.unique(stream.fold_of[split.training(len(job.sample))]).tolist()
-            tasks += [
-                partial(job.on_blocks, work, shared, training, path, number, split)
-                for path in work.paths.values()
-            ]
-    return [report for reports in stream.passes.together(tasks) for report in reports]
+    """All of `root`'s candidates on all splits, sharing each pass. A split trains on whole folds."""
+    job, rounds = replace(job, sample=replace(job.sample, stream=stream)), [_whole_folds(stream, splits)]
+    batches = [batch for work in root.branches() for batch in batches_of(work, splits, rounds)]
+    prepared = stream.passes.together([partial(job.prepare, batch.common) for batch in batches])
+    calls = [
+        partial(job.do, task, shared)
+        for batch, shared in zip(batches, prepared, strict=True)
+        for task in batch.tasks
+    ]
+    return [report for reports in stream.passes.together(calls) for report in reports]
 
 
 def refit_streamed(job: Job, stream: StreamedRows, root: Stage, number: int) -> Any:
-    """The judge's verdict on one candidate that is fitted on every row, from the sums that its folds
-    shared.
-    """
+    """The judge's verdict on one candidate that is fitted on every row, from the sums its folds shared."""
     job = replace(job, sample=replace(job.sample, stream=stream))
-    every = Split((np.arange(1),), np.arange(len(job.sample)))
-    work = next((one for one in root.preparations.values() if number in one.members), None)
-    if work and (shared := _prepared(job, stream, work)) is not None:
-        [report] = job.on_blocks(work, shared, np.unique(stream.fold_of).tolist(), [number], 0, every)
-    else:
-        [report] = job.on_rows(root.only({number}).children()[0], 0, every)
+    every = [Split((np.arange(1),), np.arange(len(job.sample)))]
+    [work] = (work for work in root.branches() if number in work.numbers())
+    [(common, [task, *_])] = batches_of(work, every, [_whole_folds(stream, every)])
+    [report] = job.do(task._replace(path=[number]), job.prepare(common))
     return report.verdicts[0]

@@ -1,10 +1,11 @@
-"""The pieces of a sweep's work. Each is picklable, fits on one split, and returns only what a judge keeps."""
+"""Do a task: fit on one split, and return only what a judge keeps."""
 
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +16,11 @@ from foldwise.core.errors import InputError
 from foldwise.core.family import Blocks, Path, Response, widened
 from foldwise.core.threads import checkpoint, each
 from foldwise.selection.planning.blueprints import Blueprint
+from foldwise.selection.planning.schedule import Common, Task
 from foldwise.selection.planning.stages import Preparation, Stage, is_pairwise
 from foldwise.selection.sample import Sample, guarded, take
 from foldwise.selection.splitting.schemes import Split
+from foldwise.selection.streaming.rows import identity_of
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,7 @@ class Trial:
         predicted, own = self.responses(response), self.path.data.classes
         if classes is None or own is None or own is classes or np.array_equal(own, classes):
             return predicted
-        positions = np.searchsorted(classes, own)
-        return widened(predicted, positions, len(classes), response)
+        return widened(predicted, np.searchsorted(classes, own), len(classes), response)
 
     def model(self, index: int) -> Any:
         """One candidate as a fitted estimator, preprocessing included."""
@@ -75,8 +77,18 @@ class _Part(NamedTuple):
     X: Any = None
 
 
+class _Scoring(NamedTuple):
+    """The parts of one split, after the fitted steps `before`."""
+
+    split: int
+    parts: list[_Part]
+    before: tuple[Any, ...] = ()
+
+
 @dataclass(frozen=True)
 class Job:
+    """What all the tasks of one run need. It is picklable if its judge is."""
+
     sample: Sample
     blueprints: Sequence[Blueprint]
     judge: Callable[[Trial], Any]
@@ -85,139 +97,108 @@ class Job:
     stops_at_error: bool = False
     advance: Callable[[int], None] | None = None
 
-    def on_blocks(
-        self,
-        preparation: Preparation,
-        shared: Any,
-        blocks: Sequence[int],
-        path: list[int],
-        number: int,
-        split: Split,
-    ) -> list[Report]:
-        """Solve one path from what was prepared for all folds."""
-        parts = [_Part(rows, partial(take, self.sample.X, rows)) for rows in self._scored(split)]
+    def prepare(self, common: Common | None) -> Any:
+        """What a batch's tasks share, or None. Bad data is left to fail in each fold, like a fit."""
+        if common is None:
+            return None
+        work, blocks = common
         try:
-            return [self._try(preparation, lambda: shared, blocks, path, number, parts, ())]
-        except Exception as error:
-            if len(path) == 1 or isinstance(error, CancelledError):
-                return self._failed(number, path, error)
-        # One candidate's failure must not take the others with it.
-        return [
-            report
-            for one in path
-            for report in self.on_blocks(preparation, shared, blocks, [one], number, split)
-        ]
+            data, candidates = work.load(self.sample), work.candidates(work.members)
+            if stream := self.sample.stream:
+                return stream.prepare(
+                    work.family, data, blocks, candidates, identity_of(work.members.values())
+                )
+            return work.family.prepare(data, blocks, candidates)
+        except (ValueError, TypeError):
+            return None
 
-    def on_rows(self, work: Stage | Preparation, number: int, split: Split) -> list[Report]:
-        """Do all of a stage's or preparation's work from one split's own rows."""
-        train = split.training(len(self.sample))
+    def do(self, task: Task, shared: Any = None) -> list[Report]:
+        """`shared` is what `prepare` gave for the task's batch."""
+        work = task.work
+        if shared is None or isinstance(work, Stage):
+            return self._from_rows(work.only(set(task.path)) if task.path else work, task)
+        parts = [_Part(rows, partial(take, self.sample.X, rows)) for rows in self._scored(task.split)]
+        try:
+            return [self._solve(work, lambda: shared, task.training, task.path, _Scoring(task.number, parts))]
+        except Exception as error:
+            if len(task.path) == 1 or isinstance(error, CancelledError):
+                return self._failed(task.number, list(task.path), error)
+        # One candidate's failure must not take the others with it.
+        return [report for one in task.path for report in self.do(task._replace(path=[one]), shared)]
+
+    def _from_rows(self, work: Stage | Preparation, task: Task) -> list[Report]:
+        train = task.split.training(len(self.sample))
         training, cut = self.sample.rows(train), partial(take, self.sample.X)
         if is_pairwise(work):
             if np.shape(self.sample.X) != (len(self.sample),) * 2:
                 raise InputError("X should be a square kernel matrix")
             cut = partial(_square, self.sample.X, train)
             training = replace(training, X=cut(train))
-        parts = [_Part(rows, partial(cut, rows), cut(rows)) for rows in self._scored(split)]
-        return self._descend(work, training, parts, number, ())
+        parts = [_Part(rows, partial(cut, rows), cut(rows)) for rows in self._scored(task.split)]
+        return self._descend(training, _Scoring(task.number, parts), work)
 
     def _scored(self, split: Split) -> Sequence[Rows]:
         return [*split.tests, split.training(len(self.sample))] if self.scores_training else split.tests
 
-    def _descend(
-        self,
-        work: Stage | Preparation,
-        training: Sample,
-        parts: list[_Part],
-        number: int,
-        before: tuple[Any, ...],
-    ) -> list[Report]:
+    def _descend(self, training: Sample, scoring: _Scoring, work: Stage | Preparation) -> list[Report]:
         if isinstance(work, Preparation):
-            return self._prepare_and_solve(work, list(work.paths.values()), training, parts, number, before)
+            return self._prepare_and_solve(work, training, scoring)
         try:
-            if work.is_prefix:
-                count = getattr(work.step, work.step.prefix_parameter)
-                transform: Callable[[Any], Any] = partial(_first, count=count)
-                step, before, X = before[-1].prefix(count), before[:-1], transform(training.X)
-            else:
-                step, X = _fitted_step(work, training)
-                transform = step.transform
-            parts = [part._replace(X=transform(guarded(part.X))) for part in parts]
-            if stream := training.stream:
-                training = replace(training, stream=replace(stream, steps=(*before, step)))
-            wanted = training.unlabelled is not None and any(one.semi_supervised for _, one in work.walk())
-            training = replace(
-                training, X=X, unlabelled=transform(guarded(training.unlabelled)) if wanted else None
-            )
+            training, scoring = _through(work, training, scoring)
         except Exception as error:
-            return self._failed(number, list(work.numbers()), error)
-        descend = partial(
-            self._descend, training=training, parts=parts, number=number, before=(*before, step)
-        )
-        return [report for reports in each(descend, work.children()) for report in reports]
+            return self._failed(scoring.split, list(work.numbers()), error)
+        found = each(partial(self._descend, training, scoring), work.children())
+        return [report for reports in found for report in reports]
 
-    def _prepare_and_solve(
-        self,
-        preparation: Preparation,
-        paths: list[list[int]],
-        training: Sample,
-        parts: list[_Part],
-        number: int,
-        before: tuple[Any, ...],
-    ) -> list[Report]:
-        family, members = preparation.family, [member for path in paths for member in path]
-        shared: list[Any] = []
-
+    def _prepare_and_solve(self, work: Preparation, training: Sample, scoring: _Scoring) -> list[Report]:
+        @cache
         def prepare() -> Any:
-            if not shared:
-                data = preparation.load(training)
-                candidates, stream = preparation.candidates(members), training.stream
-                shared.append(
-                    stream.prepare(family, data, Blocks([np.arange(len(data.y))]), candidates)
-                    if stream
-                    else family.prepare_whole(data, candidates)
-                )
-            return shared[0]
+            data, candidates = work.load(training), work.candidates(chain(*work.paths.values()))
+            if stream := training.stream:
+                return stream.prepare(work.family, data, Blocks([np.arange(len(data.y))]), candidates)
+            return work.family.prepare_whole(data, candidates)
 
         reports = []
-        for path in paths:
+        for path in work.paths.values():
             try:
-                reports.append(self._try(preparation, prepare, [0], path, number, parts, before))
+                reports.append(self._solve(work, prepare, [0], path, scoring))
             except Exception as error:
-                if len(members) == 1 or isinstance(error, CancelledError):
-                    return self._failed(number, path, error)
+                if len(work.members) == 1 or isinstance(error, CancelledError):
+                    return self._failed(scoring.split, path, error)
                 for one in path:
-                    reports += self._prepare_and_solve(preparation, [[one]], training, parts, number, before)
+                    reports += self._prepare_and_solve(work.only({one}), training, scoring)
         return reports
 
-    def _try(
+    def _solve(
         self,
-        preparation: Preparation,
+        work: Preparation,
         prepare: Callable[[], Any],
         blocks: Sequence[int],
-        members: list[int],
-        number: int,
-        parts: list[_Part],
-        before: tuple[Any, ...],
+        members: Sequence[int],
+        scoring: _Scoring,
     ) -> Report:
+        """Fit one path, and judge it on each part."""
         checkpoint()
-        started, family = time.perf_counter(), preparation.family
-        path = family.solve(prepare(), blocks, preparation.candidates(members))
-        fitted, blueprints = time.perf_counter(), [self.blueprints[member] for member in members]
-        verdicts: list[Any] = []
-        for rows, raw, X in parts:
-            respond = (
-                partial(path.predict_rows, rows)
-                if X is None
-                else partial(path.predict, family.matrix(guarded(X)))
+        started = time.perf_counter()
+        path = work.family.solve(prepare(), blocks, work.candidates(members))
+        fitted = time.perf_counter()
+        blueprints, verdicts = [self.blueprints[member] for member in members], []
+        for count, (rows, raw, X) in enumerate(scoring.parts, 1):
+            if X is None:
+                respond = partial(path.predict_rows, rows)
+            else:
+                respond = partial(path.predict, work.family.matrix(guarded(X)))
+            trained = self.scores_training and count == len(scoring.parts)
+            verdicts.append(
+                self.judge(
+                    Trial(scoring.split, rows, blueprints, path, respond, raw, scoring.before, trained)
+                )
             )
-            trained = self.scores_training and len(verdicts) == len(parts) - 1
-            verdicts.append(self.judge(Trial(number, rows, blueprints, path, respond, raw, before, trained)))
         unconverged = [(member, why) for index, member in enumerate(members) if (why := path.trouble(index))]
         if self.advance:
             self.advance(len(members))
-        return Report(
-            number, members, verdicts, None, unconverged, fitted - started, time.perf_counter() - fitted
-        )
+        seconds = fitted - started, time.perf_counter() - fitted
+        return Report(scoring.split, list(members), verdicts, None, unconverged, *seconds)
 
     def _failed(self, number: int, members: list[int], error: Exception) -> list[Report]:
         if self.stops_at_error or isinstance(error, CancelledError):
@@ -228,21 +209,34 @@ class Job:
         return [Report(number, members, error=error.with_traceback(None))]
 
 
+def _through(stage: Stage, training: Sample, scoring: _Scoring) -> tuple[Sample, _Scoring]:
+    """Fit a stage's step, and put the training rows and the parts through it."""
+    before = scoring.before
+    if stage.is_prefix:
+        count = getattr(stage.step, stage.step.prefix_parameter)
+        transform: Callable[[Any], Any] = partial(_first, count=count)
+        steps, X = (*before[:-1], before[-1].prefix(count)), transform(training.X)
+    else:
+        step, X = _fitted_step(stage, training)
+        steps, transform = (*before, step), step.transform
+    parts = [part._replace(X=transform(guarded(part.X))) for part in scoring.parts]
+    wanted = training.unlabelled is not None and any(one.semi_supervised for _, one in stage.walk())
+    unlabelled = transform(guarded(training.unlabelled)) if wanted else None
+    stream = training.stream and replace(training.stream, steps=steps)
+    return replace(training, X=X, unlabelled=unlabelled, stream=stream), _Scoring(scoring.split, parts, steps)
+
+
 def _fitted_step(work: Stage, training: Sample) -> tuple[Any, Any]:
     """The step, and what it makes of the training rows."""
-    step, arguments, params = (
-        clone(work.step),
-        (guarded(training.X), training.y),
-        training.params_of(work.prefix),
-    )
+    step, X, params = clone(work.step), guarded(training.X), training.params_of(work.prefix)
     if any(stage.is_prefix for stage in work.stages.values()):
         # Only the candidates that ask for too many outputs must fail.
         setattr(step, step.prefix_parameter, min(getattr(step, step.prefix_parameter), *np.shape(training.X)))
     if training.stream and (fitted := training.stream.fitted(step, training.X)) is not None:
-        return fitted, fitted.transform(arguments[0])
+        return fitted, fitted.transform(X)
     if hasattr(step, "fit_transform"):
-        return step, step.fit_transform(*arguments, **params)
-    return step, step.fit(*arguments, **params).transform(arguments[0])
+        return step, step.fit_transform(X, training.y, **params)
+    return step, step.fit(X, training.y, **params).transform(X)
 
 
 def _first(X: Any, count: int) -> Any:

@@ -21,7 +21,7 @@ from foldwise.selection.streaming.rows import (
     OnBlocks,
     StreamedRows,
     family_that_streams,
-    key_of,
+    identity_of,
     learns_from_all,
     named,
 )
@@ -86,17 +86,10 @@ def surveyed(
     passes, by_class = Passes(source, cluster), y is not None and is_classifier(blueprints[0].learner)
     streamable = {number for number, one in enumerate(blueprints) if family_that_streams(one.learner)}
     root = arrange(blueprints, Sample(None, None)).only(set() if by_class else streamable)
-    early = [(work.family, work.candidates(list(work.members))) for work in root.preparations.values()]
-    each_fold = [[fold] for fold in range(folds.size)]
-    drawn, *sums = passes.run(
-        [
-            partial(_Drawn.of, source.rows, sample_rows, folds, by_class),
-            *(
-                OnBlocks(partial(family.summarize, candidates=some), each_fold, folds)
-                for family, some in early
-            ),
-        ]
-    )
+    early, each_fold = list(root.preparations.values()), [[fold] for fold in range(folds.size)]
+    summarizers = [partial(work.family.summarize, candidates=work.candidates(work.members)) for work in early]
+    draw = partial(_Drawn.of, source.rows, sample_rows, folds, by_class)
+    drawn, *sums = passes.run([draw, *(OnBlocks(one, each_fold, folds) for one in summarizers)])
     if isinstance(drawn, Exception):
         raise drawn
     sample = drawn.whole()
@@ -105,8 +98,8 @@ def surveyed(
     if len(sample.X) == source.rows:
         return setting, sample.numbers
     summaries = {
-        key_of(some): one
-        for (_, some), one in zip(early, sums, strict=True)
+        identity_of(work.members.values()): one
+        for work, one in zip(early, sums, strict=True)
         if not isinstance(one, Exception)
     }
     stream = StreamedRows(passes, folds.buckets(sample.hashes) // BUCKETS, summaries=summaries)

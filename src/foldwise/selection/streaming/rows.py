@@ -1,6 +1,6 @@
 """The streamed rows behind a sample, as the steps and families of a pipeline see them."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 from foldwise.compiled.moments import checked, column_moments
 from foldwise.core.arrays import Array, Rows
-from foldwise.core.family import Blocks, Candidate, Data, Family
+from foldwise.core.family import Blocks, Candidate, Data, Family, own_family
 from foldwise.core.streams import Stream
 from foldwise.core.validation import as_matrix, as_values
 from foldwise.selection.splitting.hash_folds import BUCKETS, HashFolds
@@ -71,8 +71,8 @@ def _spreads(data: Data, rows: Rows) -> Any:
 
 
 def family_that_streams(learner: Any) -> Family[Any] | None:
-    family = vars(type(learner)).get("family")
-    return family if isinstance(family, Family) and family.streams(learner) else None
+    family = own_family(learner)
+    return family if family and family.streams(learner) else None
 
 
 def learns_from_all(step: Any) -> bool:
@@ -80,7 +80,8 @@ def learns_from_all(step: Any) -> bool:
     return type(step) is StandardScaler or family_that_streams(step) is not None
 
 
-def key_of(candidates: Sequence[Candidate]) -> Hashable:
+def identity_of(candidates: Iterable[Candidate]) -> Hashable:
+    """Of a plan's own candidates, which outlive the key. The id of a copy could be used again."""
     return tuple(id(part) for one in candidates for part in (one.learner, *one.absorbed))
 
 
@@ -108,18 +109,25 @@ class StreamedRows:
         return self.passes.total(OnBlocks(function, sets, source.folds, source.names, self.steps, classes))
 
     def prepare(
-        self, family: Family[Any], data: Data, blocks: Blocks, candidates: Sequence[Candidate]
+        self,
+        family: Family[Any],
+        data: Data,
+        blocks: Blocks,
+        candidates: Sequence[Candidate],
+        key: Hashable = None,
     ) -> Any:
-        """`Family.prepare`, for blocks that are whole folds."""
+        """`Family.prepare`, for blocks that are whole folds.
+
+        With a `key` each is one, and its sums are kept.
+        """
         sets = [np.unique(self.fold_of[rows]).tolist() for rows in blocks.rows]
 
         def total(training: Sequence[int], function: Callable[[Data, Rows], Any]) -> Any:
             folds = [fold for block in training for fold in sets[block]]
             return self._total([folds], data.classes, partial(_on_one, function))
 
-        is_plain = not self.steps and len(sets) == self.passes.source.folds.size
-        known = self.summaries if is_plain else {}
-        if (key := key_of(candidates)) not in known:
+        known = {} if key is None else self.summaries
+        if key not in known:
             known[key] = self._total(sets, data.classes, partial(family.summarize, candidates=candidates))
         return family.prepare_streamed(Stream(data, blocks, known[key], total), candidates)
 
