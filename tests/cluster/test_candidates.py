@@ -97,6 +97,16 @@ def test_a_killed_worker_changes_no_result(client, data, tmp_path):
     client.wait_for_workers(2)
 
 
+def test_a_worker_that_missed_the_scattering_of_large_values_gets_them(client):
+    values = np.arange(2.0**18)
+    with connected(client) as place:
+        kept = place.keep(values)
+        assert list(place.map(lambda at: kept.get()[at], [()] * 4)) == [0, 1, 2, 3]
+        client.restart_workers(list(client.nthreads()))
+        client.wait_for_workers(2)
+        assert list(place.map(lambda at: kept.get()[at] + values[at], [()] * 20)) == list(range(0, 40, 2))
+
+
 def test_an_unreachable_scheduler_is_named(data, monkeypatch):
     monkeypatch.setattr("foldwise.selection.running.cluster._PATIENCE", 0.5)
     with socket.socket() as silent:

@@ -1,7 +1,9 @@
 """Work on a Dask cluster. Dask schedules and retries; this checks the workers and hands them what they need.
 
-Whatever tasks have in common travels as a worker plugin. So each worker gets it once, one that starts later
-gets it too, and the scheduler never unpickles it and needs no foldwise.
+Whatever tasks have in common is held by a worker plugin. So each worker gets it once, one that starts later
+gets it too, and the scheduler never unpickles it and needs no foldwise. Dask copies a plugin many times on
+its way, so a large value is scattered, and its plugin picks it up. It goes inside the plugin only if some
+worker turns out to have missed that.
 """
 
 import time
@@ -19,21 +21,38 @@ from foldwise.core.threads import checkpoint, thread_count, working
 from foldwise.core.version import __version__
 
 with extra("dask"):
+    import cloudpickle
     import dask
     import distributed
     from distributed.comm import CommClosedError
 
 _PATIENCE = 5.0
 """Seconds to wait for a scheduler, and for its first worker."""
+_SCATTERED_BYTES = 2**20
+
+
+class _Missed(Exception):
+    """This worker was not there when a value was scattered."""
 
 
 class _Holder(distributed.WorkerPlugin):  # type: ignore[misc]
-    def __init__(self, value: Any) -> None:
-        self.value = value
+    """Of a value, or of the one that was scattered under `key`."""
+
+    def __init__(self, value: Any = None, key: Any = None) -> None:
+        self.value, self.key = value, key
+
+    def setup(self, worker: Any) -> None:
+        if self.key is not None:
+            self.value = worker.data.get(self.key)
+
+    def get(self) -> Any:
+        if self.value is None:
+            raise _Missed
+        return self.value
 
     def run(self, *arguments: Any) -> Any:
         with working(1):
-            return self.value(*arguments)
+            return self.get()(*arguments)
 
 
 class Kept(NamedTuple):
@@ -43,26 +62,50 @@ class Kept(NamedTuple):
 
     def get(self) -> Any:
         holder: Any = distributed.get_worker().plugins[self.name]
-        return holder.value
+        return holder.get()
+
+
+def _bytes_of_arrays(value: Any) -> int:
+    buffers: list[Any] = []
+    cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+    return sum(memoryview(buffer).nbytes for buffer in buffers)
 
 
 class Cluster:
     def __init__(self, client: Any, closing: ExitStack) -> None:
         self.client, self._closing = client, closing
         self._kept: dict[int, tuple[Any, Kept]] = {}
+        self._scattered: dict[str, Any] = {}
 
     @contextmanager
     def _sent(self, value: Any) -> Iterator[str]:
         name = f"foldwise-{uuid.uuid4().hex}"
         try:
             with self._losses_explained():
-                self.client.register_plugin(_Holder(value), name)
+                self._send(value, name)
             yield name
         finally:
+            self._scattered.pop(name, None)
             # A worker that has just died must not hide the result, or the error that matters.
             with suppress(Exception):
                 if self.client.status == "running":
                     self.client.unregister_worker_plugin(name)
+
+    def _send(self, value: Any, name: str) -> None:
+        if _bytes_of_arrays(value) >= _SCATTERED_BYTES:
+            # If a worker dies meanwhile, the slow way may still work. If not, it meets the same error.
+            with suppress(Exception):
+                [future] = self.client.scatter([value], broadcast=True, hash=False)
+                self.client.register_plugin(_Holder(key=future.key), name)
+                self._scattered[name] = value
+                return
+        self.client.register_plugin(_Holder(value), name)
+
+    def _send_to_latecomers(self) -> None:
+        while self._scattered:
+            name, value = self._scattered.popitem()
+            with self._losses_explained():
+                self.client.register_plugin(_Holder(value), name)
 
     def keep(self, value: Any) -> Kept:
         """Send a value, unless it has been sent. The workers hold it until this cluster is closed."""
@@ -80,28 +123,42 @@ class Cluster:
 
         with self._sent(function) as name:
             task = dask.delayed(call, name="foldwise", pure=False)
-            with self._losses_explained():
-                futures = self.client.compute([task(name, at, *given) for at, given in enumerate(inputs)])
+
+            def started(numbers: Sequence[int]) -> dict[int, Any]:
+                with self._losses_explained():
+                    tasks = [task(name, at, *inputs[at]) for at in numbers]
+                    return dict(zip(numbers, self.client.compute(tasks), strict=True))
+
+            futures = started(range(len(inputs)))
             try:
                 while futures:
-                    yield from (ready := self._next_results(futures))
-                    del futures[: len(ready)]
+                    ready = self._done_first(futures)
+                    try:
+                        with self._losses_explained():
+                            results = self.client.gather([futures[at] for at in ready])
+                    except _Missed:
+                        self._send_to_latecomers()
+                        futures |= started([at for at, one in futures.items() if one.status == "error"])
+                        continue
+                    for at in ready:
+                        del futures[at]
+                    yield from results
             finally:
                 futures.clear()  # Dask drops the tasks that nobody holds.
 
-    def _next_results(self, futures: list[Any]) -> list[Any]:
-        """Of the first few, once the first is done."""
+    def _done_first(self, futures: dict[int, Any]) -> list[int]:
+        """Wait for the first. Its number, and those of a few after it that are done too."""
         looked = seen = time.monotonic()
-        while not (ready := list(islice(takewhile(lambda future: future.done(), futures), 64))):
+        while not (ready := list(islice(takewhile(lambda at: futures[at].done(), futures), 64))):
             checkpoint()
-            time.sleep(0.002)
-            if (now := time.monotonic()) > looked + 1:
-                with self._losses_explained():
+            with self._losses_explained():
+                with suppress(TimeoutError):
+                    next(iter(futures.values())).exception(timeout=0.1)
+                if (now := time.monotonic()) > looked + 1:
                     looked, seen = now, now if self.client.nthreads() else seen
-                if now > seen + 4 * _PATIENCE:
-                    raise InputError("The cluster has lost all its workers. Start some, and run again.")
-        with self._losses_explained():
-            return list(self.client.gather(ready))
+            if now > seen + 4 * _PATIENCE:
+                raise InputError("The cluster has lost all its workers. Start some, and run again.")
+        return ready
 
     @contextmanager
     def _losses_explained(self) -> Iterator[None]:
