@@ -218,3 +218,12 @@ def test_a_dask_frames_columns_can_be_named():
     frame = dd.from_pandas(pd.DataFrame({"a": X[:, 0], "y": VALUES}), 3)
     expected = fw.sweep(fw.Ridge(), {}, X[:, :1], VALUES, cv=fw.HashFolds()).scores
     np.testing.assert_allclose(fw.sweep(fw.Ridge(), {}, frame, "y", sample_rows=SAMPLE).scores, expected)
+
+
+def test_candidates_with_a_random_state_keep_their_own_sums_from_the_first_pass(client):
+    ridge = fw.Ridge(random_state=np.random.RandomState(0))
+    grid = {"polynomialfeatures__interaction_only": [True, False], "ridge__alpha": [1, 300]}
+    here, there = both(client, make_pipeline(PolynomialFeatures(), ridge), grid, VALUES)
+    np.testing.assert_allclose(there.scores, here.scores, rtol=1e-9)
+    np.testing.assert_allclose(there.model.predict(X), here.model.predict(X), rtol=1e-7)
+    assert there.plan.streamed.passes == 2

@@ -12,9 +12,9 @@ import numpy as np
 
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import ParameterError
-from foldwise.core.family import Path, widened
+from foldwise.core.family import Path
 from foldwise.selection.results.held_out import HeldOut, Piece
-from foldwise.selection.running.tasks import Trial
+from foldwise.selection.running.tasks import Trial, in_all_classes
 from foldwise.selection.setting import Setting
 from foldwise.selection.splitting.hash_folds import BUCKETS, HashFolds
 from foldwise.selection.splitting.schemes import Scheme, Split
@@ -60,42 +60,40 @@ def _sums(
 ) -> list[Floats | None]:
     """For each fit, its candidates' losses by bucket.
 
-    Last, each bucket's rows, and sums of y and y squared.
+    Last, each bucket's rows, and sums of y and y squared, measured from `truth`'s one typical row.
     """
-    buckets = folds.buckets(chunk.hashes)
-    order = np.argsort(buckets.astype(np.min_scalar_type(folds.size * BUCKETS)), kind="stable")
-    buckets, y = buckets[order], np.zeros(len(order)) if chunk.y is None else chunk.y[order]
+    buckets, count = folds.buckets(chunk.hashes), folds.size * BUCKETS
+    # Small integers get a radix sort.
+    order = np.argsort(buckets.astype(np.min_scalar_type(count)), kind="stable")
+    X, y = chunk.X.take(order, axis=0), np.zeros(len(order)) if chunk.y is None else chunk.y[order]
     y = (
         y.reshape(-1, *truth.y.shape[1:]).astype(float)
         if truth.classes is None
         else np.searchsorted(truth.classes, y)
     )
-    ends, sums = np.searchsorted(buckets, np.arange(folds.size + 1) * BUCKETS), list[Floats | None]()
+    sizes = np.bincount(buckets, minlength=count).reshape(folds.size, BUCKETS)
+    ends = np.cumsum([0, *sizes.sum(axis=1)])
 
-    def by_bucket(values: Array, part: slice, count: int) -> Floats:
-        present, starts = np.unique(buckets[part] % count, return_index=True)
-        found = np.zeros((len(values), count))
-        found[:, present] = np.add.reduceat(values, starts, axis=1)
-        return found
+    def losses(fit: _Fit) -> Floats | None:
+        if not sizes[fit.fold].any():
+            return None
+        part = slice(*ends[fit.fold : fit.fold + 2])
+        predicted = fit.path.predict(transformed(X[part], names, fit.steps), metric.response)
+        predicted = in_all_classes(predicted, fit.path.data.classes, truth.classes, metric.response)
+        return _by_bucket(metric.loss(y[part], truth.shaped(predicted)), sizes[fit.fold])
 
-    for fit in fits:
-        if (part := slice(*ends[fit.fold : fit.fold + 2])).start == part.stop:
-            sums.append(None)
-            continue
-        predicted = fit.path.predict(transformed(chunk.X[order[part]], names, fit.steps), metric.response)
-        if (own := fit.path.data.classes) is not None and truth.classes is not None:
-            predicted = widened(
-                predicted, np.searchsorted(truth.classes, own), len(truth.classes), metric.response
-            )
-        sums.append(by_bucket(metric.loss(y[part], truth.shaped(predicted)), part, BUCKETS))
     offsets = (y - truth.y[0]).reshape(len(y), -1).T
-    return [
-        *sums,
-        by_bucket(np.vstack([np.ones(len(y)), offsets, offsets**2]), slice(None), folds.size * BUCKETS),
-    ]
+    return [*map(losses, fits), _by_bucket(np.vstack([np.ones(len(y)), offsets, offsets**2]), sizes.ravel())]
 
 
-def _own(spreads: Array, losses: Array) -> Floats:
+def _by_bucket(values: Array, sizes: Array) -> Floats:
+    """Sums along the second axis, which runs through buckets of these sizes in order."""
+    sums = np.zeros((len(values), len(sizes)))
+    sums[:, sizes > 0] = np.add.reduceat(values, (sizes.cumsum() - sizes)[sizes > 0], axis=1)
+    return sums
+
+
+def _as_given(spreads: Array, losses: Array) -> Floats:
     return np.array(losses)
 
 
@@ -104,6 +102,7 @@ def _unexplained(spreads: Array, losses: Array, share: Floats, classes: int) -> 
 
 
 def totals_of(setting: Setting, stream: StreamedRows, fits: Sequence[_Fit], failed: Array) -> HeldOut:
+    """One pass. A bucket's "prediction" is its mean loss, and its "target" its spread about the mean of y."""
     metric, truth, source = setting.metric, setting.truth, stream.passes.source
     typical = replace(truth, y=truth.y.mean(axis=0)[None], weight=np.ones(1))
     *sums, of_targets = stream.passes.total(partial(_sums, fits, metric, typical, source.folds, source.names))
@@ -115,16 +114,10 @@ def totals_of(setting: Setting, stream: StreamedRows, fits: Sequence[_Fit], fail
     numbers = {id(blueprint): number for number, blueprint in enumerate(setting.plan.blueprints)}
     pieces = [Piece(np.flatnonzero(failed).tolist(), 0, None)]
     for fit, found in zip(fits, sums, strict=True):
-        own = tests[fit.fold]
-        pieces.append(
-            Piece(
-                [numbers[one] for one in fit.blueprints],
-                fit.fold,
-                found[:, filled[own] % BUCKETS] / sizes[own],
-            )
-        )
+        own, candidates = tests[fit.fold], [numbers[one] for one in fit.blueprints]
+        pieces.append(Piece(candidates, fit.fold, found[:, filled[own] % BUCKETS] / sizes[own]))
     return HeldOut.of(
-        replace(metric, loss=_own, influence=metric.influence and _unexplained),
+        replace(metric, loss=_as_given, influence=metric.influence and _unexplained),
         Truth("regression", spreads, None, sizes),
         Scheme(len(filled), setting.plan.scheme.kind, [Split((test,)) for test in tests]),
         len(numbers),

@@ -23,6 +23,13 @@ from foldwise.selection.splitting.schemes import Split
 from foldwise.selection.streaming.rows import identity_of
 
 
+def in_all_classes(predicted: Array, own: Array | None, classes: Array | None, response: Response) -> Array:
+    """Predictions in terms of a training set's `own` classes, which may be only some of them all."""
+    if classes is None or own is None or own is classes or np.array_equal(own, classes):
+        return predicted
+    return widened(predicted, np.searchsorted(classes, own), len(classes), response)
+
+
 @dataclass(frozen=True)
 class Trial:
     """A path fitted on one split, facing one set of rows."""
@@ -45,10 +52,7 @@ class Trial:
 
     def predictions(self, response: Response, classes: Array | None) -> Array:
         """In terms of all of the sample's classes, of which a training set may lack some."""
-        predicted, own = self.responses(response), self.path.data.classes
-        if classes is None or own is None or own is classes or np.array_equal(own, classes):
-            return predicted
-        return widened(predicted, np.searchsorted(classes, own), len(classes), response)
+        return in_all_classes(self.responses(response), self.path.data.classes, classes, response)
 
     def model(self, index: int) -> Any:
         """One candidate as a fitted estimator, preprocessing included."""

@@ -9,8 +9,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+import numpy as np
+
+from foldwise.compiled.layout import transpose
+from foldwise.core.arrays import Array, read_only
 from foldwise.core.errors import InputError
 from foldwise.core.extras import extra
+from foldwise.core.threads import slices
 
 with extra("dask"):
     import pyarrow as pa
@@ -18,13 +23,14 @@ with extra("dask"):
 
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _CELLS_PER_PIECE, _CELLS_PER_BATCH, _MOST_BATCH_ROWS = 2**24, 2**20, 2**15
+_CELLS_IN_CACHE = 2**17
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
     try:
         # With a buffer, a row group is read by pages and not whole.
-        with pq.ParquetFile(path, buffer_size=2**18, pre_buffer=False) as file:
+        with pq.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
             yield file
     except FileNotFoundError as error:
         raise InputError(
@@ -38,6 +44,30 @@ def _opened(path: Path) -> Iterator[Any]:
 
 def batch_rows(width: int) -> int:
     return max(min(_CELLS_PER_BATCH // width, _MOST_BATCH_ROWS), 256)
+
+
+def as_rows(batch: Any) -> Array:
+    """A row-major matrix with NaN for nulls, in float32 if every column is, and otherwise in float64."""
+    kinds = set(batch.schema.types)
+    if kinds not in ({pa.float32()}, {pa.float64()}):
+        batch = batch.cast(pa.schema(map(_as_float, batch.schema)), safe=False)
+    rows = np.empty(batch.shape, np.float32 if kinds == {pa.float32()} else np.float64)
+    for part in slices(len(rows), max(_CELLS_IN_CACHE // rows.shape[1], 256)):
+        columns = batch[part].to_tensor(null_to_nan=True, row_major=False).to_numpy().T
+        transpose(read_only(columns), rows[part])
+    return rows
+
+
+def _as_float(field: Any) -> Any:
+    kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+    if not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)):
+        raise InputError(f"Column {field.name!r} does not hold numbers. For such a table, use fit_table.")
+    return field.with_type(pa.float64())
+
+
+def release_pages() -> None:
+    """Arrow keeps the memory of a page for each column, to use again."""
+    pa.default_memory_pool().release_unused()
 
 
 class Piece(NamedTuple):
@@ -73,10 +103,8 @@ class _File(NamedTuple):
     @classmethod
     def at(cls, path: Path, root: Path) -> "_File":
         with _opened(path) as file:
-            schema, sizes = (
-                file.schema_arrow,
-                [file.metadata.row_group(at).num_rows for at in range(file.num_row_groups)],
-            )
+            schema = file.schema_arrow
+            sizes = [file.metadata.row_group(at).num_rows for at in range(file.num_row_groups)]
         types = {field.name: field.type for field in schema if not _UNNAMED_INDEX.fullmatch(field.name)}
         named = (unquote(part).split("=", 1) for part in path.relative_to(root).parts[:-1] if "=" in part)
         constants = {key: value for key, value in named if key not in types}

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldwise.compiled.layout import by_rows
 from foldwise.core.arrays import Array, Rows
 from foldwise.core.errors import InputError
 from foldwise.core.threads import slices
@@ -41,8 +40,31 @@ class Source:
     names: Sequence[str] | None = None
 
 
-_Raw = tuple[int, Any, Any, Any]
-"""The first row's number, X, y and groups."""
+class _Raw(NamedTuple):
+    """A few rows as they are read. `start` is the number of the first."""
+
+    start: int
+    X: Any
+    y: Any
+    groups: Any
+
+
+class _Opened(NamedTuple):
+    """As a `Source`, but before hashing. `head` has the first rows."""
+
+    rows: int
+    read: Callable[..., Iterator[_Raw]]
+    inputs: Sequence[Sequence[Any]]
+    names: Any
+    head: Array
+
+
+def source_of(X: Any, y: Any, groups: Any, folds: HashFolds) -> Source:
+    opened = (_open_parquet if isinstance(X, str | os.PathLike) else _open_arrays)(X, y, groups)
+    by_number = groups is None and repeats_by_chance(opened.head)
+    return Source(
+        opened.rows, folds, partial(_hashed, opened.read, folds, by_number), opened.inputs, opened.names
+    )
 
 
 def _hashed(
@@ -53,15 +75,7 @@ def _hashed(
         yield Chunk(X, y, numbers, folds.hashes(X, groups, numbers, by_number))
 
 
-def source_of(X: Any, y: Any, groups: Any, folds: HashFolds) -> Source:
-    rows, read, inputs, names, head = (_parquet if isinstance(X, str | os.PathLike) else _arrays)(
-        X, y, groups
-    )
-    by_number = groups is None and repeats_by_chance(head)
-    return Source(rows, folds, partial(_hashed, read, folds, by_number), inputs, names)
-
-
-def _arrays(X: Any, y: Any, groups: Any) -> tuple[Any, ...]:
+def _open_arrays(X: Any, y: Any, groups: Any) -> _Opened:
     import dask.array as da
 
     def as_array(given: Any) -> Any:
@@ -83,20 +97,20 @@ def _arrays(X: Any, y: Any, groups: Any) -> tuple[Any, ...]:
             raise InputError(f"X has {len(X):,} rows, but {name} has {len(array):,}.")
         cuts = {0: X.chunks[0]} | ({1: -1} if array is not None and array.ndim > 1 else {})
         columns.append([None] * X.npartitions if array is None else array.rechunk(cuts).to_delayed().ravel())
-    starts = np.cumsum([0, *X.chunks[0]]).tolist()
-    return len(X), partial(_cut, starts), list(zip(*columns, strict=True)), names, X[:HEAD_ROWS].compute()
+    read = partial(_read_chunk, np.cumsum([0, *X.chunks[0]]).tolist())
+    return _Opened(len(X), read, list(zip(*columns, strict=True)), names, X[:HEAD_ROWS].compute())
 
 
-def _cut(starts: Sequence[int], at: int, X: Any, y: Any, groups: Any) -> Iterator[_Raw]:
+def _read_chunk(starts: Sequence[int], at: int, X: Any, y: Any, groups: Any) -> Iterator[_Raw]:
     from foldwise.selection.streaming.parquet import batch_rows
 
     for part in slices(len(X), batch_rows(X.shape[1])) if len(X) else ():
         targets, keys = (None if one is None else one[part] for one in (y, groups))
-        yield starts[at] + part.start, X[part], targets, keys
+        yield _Raw(starts[at] + part.start, X[part], targets, keys)
 
 
-def _parquet(path: Any, y: Any, groups: Any) -> tuple[Any, ...]:
-    from foldwise.selection.streaming.parquet import Parquet
+def _open_parquet(path: Any, y: Any, groups: Any) -> _Opened:
+    from foldwise.selection.streaming.parquet import Parquet, release_pages
 
     table = Parquet.at(path)
     for given in (y, groups):
@@ -105,24 +119,23 @@ def _parquet(path: Any, y: Any, groups: Any) -> tuple[Any, ...]:
                 f"With a path for X, y and groups each name a column. {table.name} has no {given!r}."
             )
     names = [name for name in table.columns if name not in (y, groups, *table.index)]
-    read, head = partial(_columns, table.pieces, names, y, groups), list[Array]()
-    for start, X, *_ in (raw for at in range(len(table.pieces)) for raw in read(at)):
-        head.append(X)
-        if start + len(X) >= HEAD_ROWS:
+    if not names:
+        raise InputError(f"{table.name} has no column to learn from.")
+    read, head = partial(_read_piece, table.pieces, names, y, groups), list[Array]()
+    for raw in (raw for at in range(len(table.pieces)) for raw in read(at)):
+        head.append(raw.X)
+        if raw.start + len(raw.X) >= HEAD_ROWS:
             break
-    return table.rows, read, [()] * len(table.pieces), names, np.concatenate(head)
+    release_pages()
+    return _Opened(table.rows, read, [()] * len(table.pieces), names, np.concatenate(head))
 
 
-def _columns(pieces: Sequence[Any], names: list[str], y: Any, groups: Any, at: int) -> Iterator[_Raw]:
-    for start, batch in pieces[at].batches([*names, *(name for name in (y, groups) if name is not None)]):
-        columns = {
-            name: cells.to_numpy(zero_copy_only=False)
-            for name, cells in zip(batch.column_names, batch.columns, strict=True)
-        }
-        for name in (name for name in names if columns[name].dtype == object and batch[name].type == "bool"):
-            columns[name] = batch[name].cast("float32").to_numpy(zero_copy_only=False)
-        if words := [name for name in names if columns[name].dtype.kind not in "biuf"]:
-            raise InputError(f"Column {words[0]!r} does not hold numbers. For such a table, use fit_table.")
+def _read_piece(pieces: Sequence[Any], names: list[str], y: Any, groups: Any, at: int) -> Iterator[_Raw]:
+    from foldwise.selection.streaming.parquet import as_rows
+
+    others = list(dict.fromkeys(name for name in (y, groups) if name is not None))
+    for start, batch in pieces[at].batches([*names, *others]):
         if y is not None and batch[y].null_count:
             raise InputError(f"Column {y!r} has missing values. Remove those rows, or use fit_table.")
-        yield start, by_rows([columns[name] for name in names]), columns.get(y), columns.get(groups)
+        columns = {name: batch[name].to_numpy(zero_copy_only=False) for name in others}
+        yield _Raw(start, as_rows(batch.select(range(len(names)))), columns.get(y), columns.get(groups))
