@@ -9,10 +9,9 @@ from sklearn.base import BaseEstimator, is_classifier
 
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import InputError
-from foldwise.core.family import widened
 from foldwise.core.validation import as_label_sets, as_labels, as_sequences, as_values
 from foldwise.selection.planning.blueprints import Blueprint
-from foldwise.selection.running.tasks import Trial
+from foldwise.selection.running.tasks import Trial, in_all_classes
 from foldwise.selection.sample import Sample
 from foldwise.stats.metric import Metric, Task
 
@@ -52,11 +51,9 @@ class Truth:
         if self.task == "multilabel" and predicted.ndim == 4:
             # Some of scikit-learn's give a list that has both classes' probabilities for each label.
             return predicted[..., -1].swapaxes(1, 2)
-        return (
-            predicted.reshape(*predicted.shape[:2], *self.y.shape[1:])
-            if self.task == "regression"
-            else predicted
-        )
+        if self.task == "regression":
+            return predicted.reshape(*predicted.shape[:2], *self.y.shape[1:])
+        return predicted
 
     def predictions(self, metric: Metric, trial: Trial) -> Array:
         """As the metric takes them."""
@@ -70,9 +67,7 @@ class Truth:
             return self.shaped(found)
         if metric.response == "predict":
             return np.searchsorted(self.classes, found)
-        return widened(
-            found, np.searchsorted(self.classes, model.classes_), len(self.classes), metric.response
-        )
+        return in_all_classes(found, model.classes_, self.classes, metric.response)
 
     def terms(self, metric: Metric, rows: Any, predicted: Array) -> Floats:
         return metric.terms(
@@ -83,3 +78,18 @@ class Truth:
         """Each candidate's risk on some rows: NaN where they do not define it."""
         weight = self.weight[rows]
         return self.terms(metric, rows, predicted) @ weight / (weight.sum() or np.nan)
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """A judge that keeps a trial's predictions or, of the `inner` splits, only each candidate's risk."""
+
+    metric: Metric
+    truth: Truth
+    inner: frozenset[int] = frozenset()
+
+    def __call__(self, trial: Trial) -> Array:
+        predicted = self.truth.predictions(self.metric, trial)
+        if trial.split in self.inner:
+            return self.truth.risks(self.metric, trial.rows, predicted)
+        return predicted

@@ -48,7 +48,9 @@ class Metric:
         """The metric in its natural direction."""
         if self.form == "root":
             return np.sqrt(risk)
-        return {"risk": risk, "one_minus": 1 - risk, "minus": -risk}[self.form]
+        if self.form == "one_minus":
+            return 1 - risk
+        return -risk if self.form == "minus" else risk
 
     def gain(self, before: Any, after: Any) -> Any:
         """How much better the metric is at the second risk than at the first."""

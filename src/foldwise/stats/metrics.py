@@ -66,11 +66,8 @@ def _shortfall(y: Array, silhouettes: Array) -> Floats:
 
 def _unexplained(y: Array, predicted: Array, share: Floats, classes: int) -> Floats:
     offsets = y - y[share.argmax()]
-    spread, errors = (
-        _squared_error(offsets, np.full((1, *y.shape), share @ offsets))[0],
-        _squared_error(y, predicted),
-    )
-    return ratio_terms(errors, spread, share)
+    spread = _squared_error(offsets, np.full((1, *y.shape), share @ offsets))[0]
+    return ratio_terms(_squared_error(y, predicted), spread, share)
 
 
 def _balanced_error(y: Array, labels: Array, share: Floats, classes: int) -> Floats:
@@ -106,15 +103,12 @@ def _misordered(y: Array, scores: Array, share: Floats, classes: int) -> Floats:
         for label in labels:
             positive, size = y == label % classes, sizes[label]
             rank = np.unique(columns[:, label], return_inverse=True)[1]
-            ups, downs = (
-                np.bincount(rank, share * positive) / size,
-                np.bincount(rank, share * ~positive) / (1 - size),
-            )
+            ups = np.bincount(rank, share * positive) / size
+            downs = np.bincount(rank, share * ~positive) / (1 - size)
             beats, beaten = (downs.cumsum() - downs / 2)[rank], (1 - ups.cumsum() + ups / 2)[rank]
             area = (share * positive) @ beats / size
-            row -= (area + np.where(positive, (beats - area) / size, (beaten - area) / (1 - size))) / len(
-                labels
-            )
+            pull = np.where(positive, (beats - area) / size, (beaten - area) / (1 - size))
+            row -= (area + pull) / len(labels)
     return terms
 
 
@@ -174,7 +168,7 @@ def find_metric(
     if callable(metric):
         name = getattr(metric, "__name__", "loss")
         return Metric(name, task, "predict", _UsersLoss(metric, classes), name, limits=(-math.inf, math.inf))
-    known = {known.name: known for known in METRICS if known.task == task}
+    known = {one.name: one for one in METRICS if one.task == task}
     if metric is None:
         return next(iter(known.values()))
     if metric not in known:

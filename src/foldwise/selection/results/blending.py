@@ -76,11 +76,8 @@ class Blender:
 
     def _risk(self, predicted: Array, entries: Rows) -> float:
         truth = self.held.truth
-        return float(
-            truth.risks(self.metric, self.held.rows[entries], as_asked(self.metric, truth, predicted[None]))[
-                0
-            ]
-        )
+        asked = as_asked(self.metric, truth, predicted[None])
+        return float(truth.risks(self.metric, self.held.rows[entries], asked)[0])
 
     def blended(self) -> Blended:
         held, chooser = self.held, self._chooser(self.held.predictions)
@@ -100,10 +97,8 @@ class Blender:
         )
         inner = {}
         for other, fold in held.inner:
-            without, entries = (
-                choosers[fold].weights((folds != fold) & (folds != other)),
-                every[folds == fold],
-            )
+            without = choosers[fold].weights((folds != fold) & (folds != other))
+            entries = every[folds == fold]
             inner[other, fold] = self._risk(_mixed(without, self.inner[other][:, entries]), entries)
         return Blended(whole, nested, inner, max(self._risk(nested, every) - self._risk(stored, every), 0.0))
 

@@ -29,7 +29,7 @@ def chosen(held: HeldOut, rule: Rule = best_of) -> Scored:
 
 def parts_of(held: HeldOut, count: int) -> Rows:
     """Each entry's part, of up to `count` that hold whole clusters."""
-    clusters = np.unique(held.clusters, return_inverse=True)[1]
+    clusters = (np.bincount(held.clusters) > 0).cumsum()[held.clusters] - 1
     return np.asarray((np.random.default_rng(0).permutation(clusters.max() + 1) % count)[clusters])
 
 
@@ -55,12 +55,16 @@ def _sums_by(held: HeldOut, parts: Rows) -> Floats:
 
 
 def _by_pairs(held: HeldOut, rule: Rule) -> Scored:
+    # For each outer fold, the other folds that its inner models scored, and those models' sums of losses.
+    sums: list[dict[int, Floats]] = [{} for _ in held.sizes]
+    for (outer, fold), risks in held.inner.items():
+        if not np.isnan(risks).all():
+            sums[outer][fold] = held.sizes[fold] * risks
+
     def choice(outer: int, without: int | None = None) -> int:
-        folds = [
-            j for i, j in held.inner if i == outer and j != without and not np.isnan(held.inner[i, j]).all()
-        ]
-        sums = sum((held.sizes[fold] * held.inner[outer, fold] for fold in folds), 0 * held.risks)
-        return int(rule(sums / (held.sizes[folds].sum() or 1)))
+        folds = [fold for fold in sums[outer] if fold != without]
+        total = sum((sums[outer][fold] for fold in folds), 0 * held.risks)
+        return int(rule(total / (held.sizes[folds].sum() or 1)))
 
     choices = np.array([choice(fold) for fold in range(len(held.sizes))])
     # Leaving out another fold changes the choice as well as the fit.

@@ -64,13 +64,17 @@ class HeldOut:
             if found is None:
                 failed[candidates] = True
             else:
-                predictions[candidates, slice(None) if fold is None else slice(*starts[fold : fold + 2])] = (
-                    found
-                )
+                entries = slice(None) if fold is None else slice(*starts[fold : fold + 2])
+                predictions[candidates, entries] = found
         return cls(metric, truth, scheme, rows, starts, predictions, failed, dict(sorted(inner.items())))
 
     @cached_property
+    def _entries_of_folds(self) -> list[slice]:
+        return list(map(slice, self.starts[:-1], self.starts[1:]))
+
+    @cached_property
     def folds(self) -> Rows:
+        """Each entry's fold."""
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
 
     @cached_property
@@ -79,7 +83,7 @@ class HeldOut:
         if not metric.within_folds:
             terms = self.truth.terms(metric, self.rows, self.predictions)
         else:
-            parts = map(slice, self.starts[:-1], self.starts[1:])
+            parts = self._entries_of_folds
             terms = np.hstack(
                 [self.truth.terms(metric, self.rows[part], self.predictions[:, part]) for part in parts]
             )
@@ -130,7 +134,7 @@ class HeldOut:
     @cached_property
     def fold_risks(self) -> Floats:
         """Of shape (candidates, folds)."""
-        parts = list(map(slice, self.starts[:-1], self.starts[1:]))
+        parts = self._entries_of_folds
         if self.metric.influence is None:
             sums = [self.terms[:, part] @ self.weight[part] for part in parts]
             return np.asarray(np.transpose(sums) / np.where(self.sizes > 0, self.sizes, np.nan))
@@ -140,9 +144,7 @@ class HeldOut:
 
     @cached_property
     def moves(self) -> Floats:
-        """How each candidate's risk on fold j changes without fold i, as (candidates, the pairs in
-        `inner`).
-        """
+        """Of shape (candidates, pairs in `inner`): how the risk on fold j changes without fold i."""
         moves = [risks - self.fold_risks[:, fold] for (_, fold), risks in self.inner.items()]
         # A lone split's inner model had the same share of its training rows as those are of all the rows.
         scale = 1 - len(self.rows) / self.scheme.rows if len(self.sizes) == 1 else 1.0

@@ -222,13 +222,9 @@ def plot_scores(ax: Any, names: list[str], rows: list[dict[str, Any]], metric: s
 
 
 def value_in_words(value: Any) -> str:
-    return (
-        type(value).__name__
-        if hasattr(value, "fit")
-        else f"{value:.4g}"
-        if isinstance(value, float)
-        else str(value)
-    )
+    if hasattr(value, "fit"):
+        return type(value).__name__
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
 def in_words(params: Mapping[str, Any]) -> str:

@@ -26,7 +26,7 @@ from foldwise.selection.truth import Truth
 
 _RULES = {
     "n_jobs": rules.JOBS,
-    "refit": rules.BOOLEAN | rules.instance(str, "a scorer's name") | rules.Rule(callable, "a function"),
+    "refit": rules.BOOLEAN | rules.instance(str, "a scorer's name") | rules.FUNCTION,
     "verbose": rules.whole(0),
     "pre_dispatch": rules.whole(1) | rules.instance(str, "an expression"),
     "error_score": rules.one_of("raise") | rules.instance(Real, "a number"),
@@ -166,9 +166,7 @@ def cross_val_score(
     error_score: Any = float("nan"),
 ) -> Floats:
     """One estimator's score on each fold, as in scikit-learn. See `GridSearchCV` for `cv`."""
-    (rules.NONE | rules.instance(str, "a name") | rules.Rule(callable, "a function")).check(
-        "cross_val_score", "scoring", scoring
-    )
+    (rules.NONE | rules.instance(str, "a name") | rules.FUNCTION).check("cross_val_score", "scoring", scoring)
     options = {"n_jobs": n_jobs, "verbose": verbose, "pre_dispatch": pre_dispatch, "error_score": error_score}
     search = GridSearchCV(estimator, {}, scoring=scoring, cv=cv, **options)
     with search._scored(X, y, {**(params or {}), "groups": groups}, weighs_scores=False) as (_, table, _):

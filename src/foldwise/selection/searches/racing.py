@@ -13,15 +13,20 @@ from foldwise.core.arrays import Array, Floats
 from foldwise.core.threads import checkpoint, until
 from foldwise.selection.results.blending import greedy_weights
 from foldwise.selection.results.held_out import best_of
-from foldwise.selection.running.tasks import Job, Trial
+from foldwise.selection.running.tasks import Job
 from foldwise.selection.setting import Setting
 from foldwise.selection.splitting.nesting import Nesting, thinned
-from foldwise.selection.truth import Truth
+from foldwise.selection.truth import Predictions
 from foldwise.stats.intervals import Scored, is_worse
-from foldwise.stats.metric import Metric
 
 _ROWS_FOR_A_STEP = 1500
-_FEWEST_DRAWS, _FAR_BEHIND, _LEVEL, _PAST_THE_BEST = 100, 1.1, 0.01, 2.5
+"""Held-out rows that show well enough what fewer training rows cost."""
+_FEWEST_DRAWS = 100
+"""In a trial fold that may drop candidates."""
+_FAR_BEHIND, _LEVEL = 1.1, 0.01
+"""A hopeless risk is so many times the leader's, and worse by a test at this level."""
+_PAST_THE_BEST = 2.5
+"""Times the best number of rounds."""
 
 
 class Group(NamedTuple):
@@ -29,15 +34,6 @@ class Group(NamedTuple):
 
     numbers: list[int]
     may_drop: bool
-
-
-@dataclass(frozen=True)
-class _Predict:
-    metric: Metric
-    truth: Truth
-
-    def __call__(self, trial: Trial) -> Array:
-        return self.truth.predictions(self.metric, trial)
 
 
 @dataclass
@@ -97,7 +93,7 @@ class Race:
         if not (numbers := [number for number in numbers if number not in self.dropped]):
             return
         setting = self.setting.with_candidates([self.setting.plan.blueprints[number] for number in numbers])
-        job = Job(setting.sample, setting.plan.blueprints, _Predict(setting.metric, setting.truth))
+        job = Job(setting.sample, setting.plan.blueprints, Predictions(setting.metric, setting.truth))
         with setting.engine(progress=self.progress) as engine:
             engine.bar.label = label
             reports = engine.run(job, lambda: [self.nesting.splits[split] for split in splits])
@@ -110,14 +106,10 @@ class Race:
                     self.dropped[numbers[place]] = f"failed: {report.error or 'a prediction was not finite'}"
 
     def _drop(self, groups: Sequence[Group], pilots: list[int]) -> None:
-        """Hopeless is clearly and far behind the leader, and of no use in a blend; or trained far too
-        long.
-        """
+        """Drop those clearly and far behind the leader and of no use in a blend, or trained far too long."""
         self._piloted += groups
-        setting, rows = (
-            self.setting,
-            np.concatenate([self.nesting.splits[pilot].tests[0] for pilot in pilots]),
-        )
+        setting = self.setting
+        rows = np.concatenate([self.nesting.splits[pilot].tests[0] for pilot in pilots])
         alive = [[one for one in group.numbers if one not in self.dropped] for group in self._piloted]
         numbers, units = [number for some in alive for number in some], setting.plan.scheme.units
         predicted = np.array(

@@ -74,11 +74,9 @@ def our_metric(scoring: Any, learner: Any, truth: Truth | None) -> Metric | None
         or (name in ("f1", "brier") and classes != [0, 1])
     ):
         return None
-    return (
-        AUC_OF_DECISIONS
-        if name == "auc" and hasattr(learner, "decision_function")
-        else find_metric(name, truth.task)
-    )
+    if name == "auc" and hasattr(learner, "decision_function"):
+        return AUC_OF_DECISIONS
+    return find_metric(name, truth.task)
 
 
 def as_score(metric: Metric, risks: Floats) -> Floats:
@@ -102,6 +100,11 @@ class _Replay:
 
     def __sklearn_tags__(self) -> Any:
         return get_tags(self.learner)
+
+
+def _can_replay(trial: Trial) -> bool:
+    learner, has_classes = trial.blueprints[0].learner, trial.path.data.classes is not None
+    return isinstance(learner, Learner) and (has_classes or not isinstance(learner, ClassifierMixin))
 
 
 @dataclass(frozen=True)
@@ -146,12 +149,7 @@ class Scorers:
 
     def _one_by_one(self, name: str, trial: Trial) -> dict[str, Floats]:
         scorer, y = self.scorers[name], take(self.sample.y, trial.rows)
-        replays = type(scorer) is _MADE_BY_SKLEARN and isinstance(
-            learner := trial.blueprints[0].learner, Learner
-        )
-        replays = replays and (
-            trial.path.data.classes is not None or not isinstance(learner, ClassifierMixin)
-        )
+        replays = type(scorer) is _MADE_BY_SKLEARN and _can_replay(trial)
         arguments = (trial.raw_rows(),) if y is None else (trial.raw_rows(), y)
         weight = {"sample_weight": take(self.sample.weight, trial.rows)} if name in self.weighted else {}
         found = []

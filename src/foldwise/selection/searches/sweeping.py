@@ -1,13 +1,13 @@
 """`sweep`: cross-validate every candidate, choose one, and say how well that choice will do."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from foldwise.core import rules
-from foldwise.core.arrays import Array, Floats
+from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError
 from foldwise.core.threads import working
 from foldwise.selection.planning.plans import Plan, Streamed
@@ -17,12 +17,12 @@ from foldwise.selection.results.result import SweepResult
 from foldwise.selection.results.totals import Recording, check_summable, totals_of
 from foldwise.selection.running.engine import Engine, troubles
 from foldwise.selection.running.executors import cluster_of, running_on
-from foldwise.selection.running.tasks import Job, Report, Trial
+from foldwise.selection.running.tasks import Job, Report
 from foldwise.selection.sample import is_streamed
 from foldwise.selection.searches.survey import on_the_sample, surveyed
 from foldwise.selection.setting import Setting
 from foldwise.selection.splitting.nesting import Nesting, nest
-from foldwise.selection.truth import Truth
+from foldwise.selection.truth import Predictions
 from foldwise.stats.metric import Metric
 
 
@@ -75,7 +75,8 @@ def sweep(
 
 
 def _swept(setting: Setting, nested: bool, progress: bool | None) -> SweepResult:
-    (setting, nesting), stream = _nested(setting, nested), setting.stream
+    setting, nesting = _nested(setting, nested)
+    stream = setting.stream
     with setting.engine(progress) as engine:
         on_every_row = len(engine.streamed) == len(setting.plan.blueprints)
         if on_every_row:
@@ -126,24 +127,8 @@ def _nested(setting: Setting, wanted: bool) -> tuple[Setting, Nesting | None]:
     if scheme.listed is None:
         return setting, None
     nesting = nest(scheme, wanted)
-    return replace(
-        setting, plan=replace(setting.plan, inner_splits=len(nesting.splits) - len(scheme))
-    ), nesting
-
-
-@dataclass(frozen=True)
-class _Keep:
-    """Keeps an outer split's predictions, and of an inner split only each candidate's risk."""
-
-    metric: Metric
-    truth: Truth
-    inner: frozenset[int]
-
-    def __call__(self, trial: Trial) -> Array:
-        predicted = self.truth.predictions(self.metric, trial)
-        return (
-            self.truth.risks(self.metric, trial.rows, predicted) if trial.split in self.inner else predicted
-        )
+    plan = replace(setting.plan, inner_splits=len(nesting.splits) - len(scheme))
+    return replace(setting, plan=plan), nesting
 
 
 def _cross_validate(
@@ -160,7 +145,7 @@ def _cross_validate(
     pairs = {
         number: folds for number, folds in enumerate(nesting.folds if nesting else []) if len(folds) == 2
     }
-    judge = _Keep(setting.metric, truth, frozenset(pairs))
+    judge = Predictions(setting.metric, truth, frozenset(pairs))
     job = Job(setting.sample, setting.plan.blueprints, judge if fits is None else Recording(judge, fits))
     reports = engine.run(job, lambda: nesting.splits if nesting else scheme.splits)
     inner: dict[tuple[int, int], Floats] = {}

@@ -87,16 +87,21 @@ def _columns(X: Any) -> Iterator[Column]:
         return
     if sparse.issparse(X):
         X = _in_bands(sparse.csr_array(X).sorted_indices())
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    frame = X if isinstance(X, np.ndarray) else nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         yield from (partial(_as_numbers, column) for column in frame.iter_columns())
     elif hasattr(X, "shape"):
         X = np.asarray(X)
         yield from (partial(_as_numbers, column) for column in X.reshape(len(X), -1).T)
-    elif len({len(row) if isinstance(row, (list, tuple, np.ndarray)) else None for row in X} | {None}) == 2:
+    elif _is_list_of_rows(X):
         yield from (partial(_as_numbers, column) for column in zip(*X, strict=False))
     else:
         yield partial(_as_numbers, X)
+
+
+def _is_list_of_rows(X: Any) -> bool:
+    """Whether all its items that are lists have one length."""
+    return len({len(row) for row in X if isinstance(row, (list, tuple, np.ndarray))}) == 1
 
 
 def _as_numbers(column: Any) -> Array:
@@ -110,8 +115,6 @@ def _as_numbers(column: Any) -> Array:
     keys = (value.tobytes() if isinstance(value, np.ndarray) else str(value) for value in column)
     numbers = np.array([codes.setdefault(key, len(codes)) for key in keys], np.float64)
     # Sentences, unlike the names of categories, do not agree by chance: they belong on a fine scale.
-    return (
-        np.random.default_rng(0).random(len(codes))[numbers.astype(np.intp)]
-        if sum(map(len, codes)) > 30 * len(codes)
-        else numbers
-    )
+    if sum(map(len, codes)) > 30 * len(codes):
+        return np.random.default_rng(0).random(len(codes))[numbers.astype(np.intp)]
+    return numbers

@@ -43,11 +43,9 @@ def thinned(split: Split, scheme: Scheme) -> Split | None:
     units = np.unique(train if scheme.units is None else scheme.units[train], return_inverse=True)[1]
     kept = round((units.max() + 1) * len(train) / scheme.rows)
     order = np.random.default_rng(0).permutation(units.max() + 1)
-    return (
-        Split(split.tests, train[order[units] < kept])
-        if split.train is None and 1 < kept <= units.max()
-        else None
-    )
+    if split.train is not None or not 1 < kept <= units.max():
+        return None
+    return Split(split.tests, train[order[units] < kept])
 
 
 def _partition_size(splits: Sequence[Split], rows: int) -> int:

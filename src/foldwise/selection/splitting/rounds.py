@@ -54,11 +54,11 @@ def _refined(block_of: Rows, sizes: Rows, split: Split) -> tuple[Rows, Rows]:
 
 def _round(splits: Sequence[Split], numbers: list[int], block_of: Rows, count: int) -> Round:
     def blocks_in(rows: Rows) -> list[int]:
-        return np.flatnonzero(np.bincount(block_of[rows])).tolist()
+        return np.bincount(block_of[rows]).nonzero()[0].tolist()
 
     uses = []
     for split in (splits[number] for number in numbers):
         tests = [block for test in split.tests for block in blocks_in(test)]
         others = [block for block in range(count) if block not in tests]
         uses.append((others if split.train is None else blocks_in(split.train), tests))
-    return Round(numbers, Blocks([np.flatnonzero(block_of == block) for block in range(count)], uses))
+    return Round(numbers, Blocks([(block_of == block).nonzero()[0] for block in range(count)], uses))
