@@ -65,7 +65,7 @@ class FittedQ(Configured):
         regressor: Any = None,
         *,
         discount: float = 0.99,
-        exploration: float = 0.2,
+        exploration: float = 0.35,
         iterations: int = 10,
         memory: int = 100_000,
         random_state: int | None = None,

@@ -19,7 +19,7 @@ from foldwise.tasks.control.table import Optimist, Table, fit_table
 _SHORTEST_ROUND = 500
 _GROWTH = 0.1
 """A round adds this share to the transitions, so all the fits together cost a fixed multiple of the last."""
-_FINALISTS = 5
+_FINALISTS = 8
 _TRIAL_SHARE = 0.25
 
 
