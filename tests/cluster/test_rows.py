@@ -8,11 +8,14 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn import linear_model
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures, StandardScaler
 
 import foldwise as fw
 from foldwise import recipe
+from foldwise.selection.running.cluster import connected
+from foldwise.selection.searches.survey import surveyed
 
 ROWS, FOLDS, SAMPLE = 6000, fw.HashFolds(3), 600
 RANDOM = np.random.default_rng(0)
@@ -227,3 +230,16 @@ def test_candidates_with_a_random_state_keep_their_own_sums_from_the_first_pass(
     np.testing.assert_allclose(there.scores, here.scores, rtol=1e-9)
     np.testing.assert_allclose(there.model.predict(X), here.model.predict(X), rtol=1e-7)
     assert there.plan.streamed.passes == 2
+
+
+def test_several_winners_are_refitted_in_one_pass(client):
+    pipeline, grid = make_pipeline(MinMaxScaler(), fw.Ridge()), {"ridge__alpha": [1, 300]}
+    options = {"cv": 3, "groups": None, "seed": 0, "sample_weight": None, "unlabelled": None}
+    with connected(client) as cluster:
+        setting, _ = surveyed(cluster, pipeline, grid, da.from_array(X, 1000), VALUES, SAMPLE, **options)
+        with setting.engine() as engine:
+            models = engine.refit_each([1, 0])
+    assert setting.stream.passes.count == 2
+    for model, alpha in zip(models, [300, 1], strict=True):
+        expected = linear_model.Ridge(alpha).fit(model[0].transform(X), VALUES)
+        np.testing.assert_allclose(model[-1].coef_, expected.coef_, rtol=1e-8)

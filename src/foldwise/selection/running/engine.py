@@ -80,6 +80,16 @@ class Engine:
                 self.bar.advance(sum(len(report.candidates) for report in found))
         return reports
 
+    def refit_each(self, numbers: Sequence[int]) -> list[Any]:
+        """Several, side by side. Those that stream share their passes."""
+        streamed = [number for number in numbers if number in self.streamed]
+        held = [number for number in numbers if number not in self.streamed]
+        models = dict(zip(held, threads.each(self.refit, held), strict=True))
+        if self.stream:
+            calls = [partial(self.refit, number) for number in streamed]
+            models |= zip(streamed, self.stream.passes.together(calls), strict=True)
+        return [models[number] for number in numbers]
+
     def refit(self, number: int) -> Any:
         """One candidate fitted on all rows, from what the folds shared where that is still at hand."""
         blueprint, latest = self.plan.blueprints[number], self._local.latest

@@ -38,7 +38,8 @@ class Local:
                     apart += [partial(job.do, task) for task in tasks]
                 else:
                     yield from self._run_batch(job, common, tasks)
-        yield from self._results(apart)
+        if apart:
+            yield from self._results(apart)
 
     def _run_batch(self, job: Job, common: Common, tasks: Sequence[Task]) -> Iterable[list[Report]]:
         self.latest = None
@@ -55,7 +56,7 @@ class Local:
                 started = time.perf_counter()
                 found.append(calls[len(found)]())
                 self._threaded = time.perf_counter() - started > _WORTH_A_THREAD
-        return found + _on_threads(calls[len(found) :])
+        return found if len(found) == len(calls) else found + _on_threads(calls[len(found) :])
 
 
 def _on_threads(calls: list[Call]) -> list[list[Report]]:

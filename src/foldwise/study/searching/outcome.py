@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats
-from foldwise.core.threads import each
 from foldwise.learners.blend import Blend
 from foldwise.selection.planning.blueprints import Blueprint
 from foldwise.selection.results.blending import Blender, as_asked
@@ -89,11 +88,7 @@ class Outcome(NamedTuple):
             blueprints.append(Blueprint({"learn": blend}, blend, ("",), (blend,)))
         best = members[0] if len(members) == 1 else len(blueprints) - 1
         with setting.engine() as engine:
-            # Passes over streamed rows are made by one thread at a time.
-            streamed = {number: engine.refit(number) for number in members if number in engine.streamed}
-            fitted = each(
-                lambda number: streamed[number] if number in streamed else engine.refit(number), members
-            )
+            fitted = engine.refit_each(members)
         model = fitted[0] if len(members) == 1 else blend.holding(fitted)
         setting = replace(setting, stream=None, plan=replace(setting.plan, blueprints=blueprints))
         return SweepResult(setting, held, best, model, self.procedure, self.troubles)
