@@ -38,7 +38,7 @@ _RULES = {
     "verbose": rules.VERBOSE,
     "warm_start": rules.BOOLEAN,
     "max_samples": rules.NONE | rules.POSITIVE,
-    "monotonic_cst": rules.only(None),
+    **dict.fromkeys(["monotonic_cst", "categorical_features"], rules.only(None)),
     "splitter": rules.one_of("best", "random"),
 }
 
@@ -136,6 +136,7 @@ class RandomForestRegressor(RegressorMixin, _Forest):  # type: ignore[misc]
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
         monotonic_cst: None = None,
+        categorical_features: None = None,
         splitter: str = "best",
     ) -> None:
         self._keep(locals())
@@ -180,6 +181,7 @@ class RandomForestClassifier(ClassifierMixin, _Forest):  # type: ignore[misc]
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
         monotonic_cst: None = None,
+        categorical_features: None = None,
         splitter: str = "best",
         class_weight: Any = None,
         smoothing: float = 0.0,

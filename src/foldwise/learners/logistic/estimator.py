@@ -19,10 +19,10 @@ from foldwise.losses.likelihoods import log_loss_of
 class LogisticRegression(ClassifierMixin, LinearModel):  # type: ignore[misc]
     """Logistic or softmax regression, with the parameters and attributes of scikit-learn's.
 
-    `l1_ratio` is 0 for an L2 penalty and 1 for L1, and `C=np.inf` is none. Every `solver` is Newton's
-    method: `max_iter` counts its rounds, and it stops when a step would gain under `tol` squared of the
-    objective. "liblinear" keeps its own objective, for two classes, in which the intercept is the penalized
-    slope of a column that holds `intercept_scaling`.
+    Set the penalty by `C` or by `alpha`, which is 1 / C. `l1_ratio` is 0 for L2 and 1 for L1. Every `solver`
+    is Newton's method: `max_iter` counts its rounds, and it stops when a step would gain under `tol` squared
+    of the objective. "liblinear" keeps its own objective, for two classes, in which the intercept is the
+    penalized slope of a column that holds `intercept_scaling`.
 
     `coef_stderr_` and `intercept_stderr_` hold each estimate's spread over repeated samples, without the
     bias that a penalty brings. They are NaN with L1, for a coefficient that the data does not determine,
@@ -33,6 +33,7 @@ class LogisticRegression(ClassifierMixin, LinearModel):  # type: ignore[misc]
     rules: ClassVar[dict[str, Rule]] = {
         "penalty": rules.one_of("deprecated", "l1", "l2", "elasticnet", None),
         "C": rules.POSITIVE | rules.one_of(math.inf),
+        "alpha": rules.number(),
         "l1_ratio": rules.number(0, 1) | rules.NONE,
         "dual": rules.BOOLEAN,
         "tol": rules.number(),
@@ -40,7 +41,7 @@ class LogisticRegression(ClassifierMixin, LinearModel):  # type: ignore[misc]
         "intercept_scaling": rules.POSITIVE,
         "class_weight": rules.CLASS_WEIGHT,
         "random_state": rules.SEED,
-        "solver": rules.one_of("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"),
+        "solver": rules.one_of("auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"),
         "max_iter": rules.whole(1),
         "verbose": rules.VERBOSE,
         "warm_start": rules.BOOLEAN,
@@ -53,6 +54,7 @@ class LogisticRegression(ClassifierMixin, LinearModel):  # type: ignore[misc]
         penalty: str | None = "deprecated",
         *,
         C: float = 1.0,
+        alpha: float = 1.0,
         l1_ratio: float | None = 0.0,
         dual: bool = False,
         tol: float = 1e-4,
@@ -72,11 +74,13 @@ class LogisticRegression(ClassifierMixin, LinearModel):  # type: ignore[misc]
         super().check_parameters()
         if self.penalty == "elasticnet" and self.l1_ratio is None:
             raise ParameterError("penalty='elasticnet' needs an l1_ratio from 0 to 1.")
+        if self.C != 1 and self.alpha != 1:
+            raise ParameterError("alpha is 1 / C. Set only one of them.")
 
     @property
     def strength(self) -> float:
         """The penalty's weight beside the sum of losses."""
-        return 0.0 if self.penalty is None else float(1 / self.C)
+        return 0.0 if self.penalty is None else float(self.alpha / self.C)
 
     @property
     def l1_share(self) -> float:

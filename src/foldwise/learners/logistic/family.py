@@ -94,7 +94,7 @@ class LogisticPath(LinearPath):
 
 class Logistics(StreamingLinearFamily):
     shares = "each pass over the rows, and a first Hessian, for every C"
-    path_parameters = frozenset({"C", "l1_ratio", "penalty"})
+    path_parameters = frozenset({"C", "alpha", "l1_ratio", "penalty"})
 
     def streams(self, learner: Any) -> bool:
         return not (learner.l1_share or constant_of(learner))

@@ -129,3 +129,14 @@ def test_a_wide_fit_has_no_gradient_left(intercept, rng):
     model = fw.LogisticRegression(C=0.3, fit_intercept=intercept, tol=1e-9).fit(X, y, weight)
     pulls = (model.predict_proba(X) - np.eye(3)[y]) * weight[:, None]
     np.testing.assert_allclose(0.3 * pulls.T @ X, -model.coef_, atol=1e-7)
+
+
+def test_alpha_is_one_over_c(rng):
+    X = rng.normal(size=(80, 3))
+    y = X[:, 0] + rng.normal(size=80) > 0
+    for alpha, C in [(20.0, 0.05), (0.0, np.inf)]:
+        by_alpha, by_c = fw.LogisticRegression(alpha=alpha).fit(X, y), fw.LogisticRegression(C=C).fit(X, y)
+        assert np.allclose(by_alpha.coef_, by_c.coef_)
+    check_sweep(fw.LogisticRegression(), {"alpha": [0.1, 10]})
+    with pytest.raises(ValueError, match="only one"):
+        fw.LogisticRegression(C=2, alpha=2).fit(X, y)
