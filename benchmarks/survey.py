@@ -58,6 +58,7 @@ LEARNERS = {  # Settings, a grid to search, and how many times fewer rows a cost
     "SVC, polynomial": ({"kernel": "poly"}, None, 24),
     "KNeighborsClassifier, Manhattan": ({"p": 1, "weights": "distance"}, None, 12),
     "KNeighborsRegressor, Chebyshev": ({"metric": "chebyshev"}, None, 12),
+    "KNeighborsRegressor, cubes": ({"p": 3}, None, 24),
     "DecisionTreeClassifier, entropy": (SEED | {"criterion": "entropy", "max_leaf_nodes": 8}, None, 4),
     "RandomForestClassifier, pruned": (TREES | {"max_leaf_nodes": 16, "oob_score": True}, None, 6),
     "HistGradientBoostingRegressor, absolute": (SEED | {"max_iter": 20, "loss": "absolute_error"}, None, 4),

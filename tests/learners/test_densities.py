@@ -199,3 +199,10 @@ def test_densities_that_do_not_compare_are_refused(rng):
         fw.sweep(make_pipeline(fw.PCA(), fw.GaussianMixture()), {"pca__n_components": [1, 2]}, X)
     with pytest.raises(ValueError, match="not densities"):
         fw.sweep(fw.AnomalyDetector(), {}, X)
+
+
+def test_a_narrow_tophat_counts_the_rows_within_its_reach(rng):
+    X, queries = rng.normal(size=(3000, 1)), rng.normal(scale=3, size=(300, 1))
+    counts = (np.abs(queries - X.T) < 0.1).sum(axis=1)
+    found = fw.KernelDensity(kernel="tophat", bandwidth=0.1).fit(X).score_samples(queries)
+    assert np.allclose(np.exp(found), counts / 3000 / 0.2)

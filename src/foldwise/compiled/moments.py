@@ -114,7 +114,8 @@ def _moments(X: Matrix, Y: Floats, weight: Floats | None, rows: Rows) -> Moments
     weight = NO_WEIGHT if weight is None else read_only(weight)
     if sparse.issparse(X):
         X, Y = read_only(X[rows].toarray()), read_only(Y[rows])
-        weight, rows = read_only(weight[rows]) if len(weight) else weight, np.arange(len(rows))
+        weight = read_only(weight[rows]) if len(weight) else weight
+        rows = np.arange(len(rows))
     width = X.shape[1] + Y.shape[1]
     origin = np.empty(width)
     _typical_row(X, Y, weight, rows, origin)
@@ -187,10 +188,8 @@ def weighted_products(Z: Floats, weights: Floats) -> Floats:
     """Z^T diag(w) Z for each row w of `weights`, which are not negative."""
     width = Z.shape[1]
     stride = padded(width, max(DOUBLES, TILE))
-    sums, chunk = (
-        np.zeros((len(weights), stride, stride)),
-        aligned(32 * stride, np.float64).reshape(-1, stride),
-    )
+    sums = np.zeros((len(weights), stride, stride))
+    chunk = aligned(32 * stride, np.float64).reshape(-1, stride)
     chunk[:, width:] = 0
     _weighted_products(Z, weights, chunk, sums)
     return sums[:, :width, :width]
@@ -202,7 +201,9 @@ def _weighted_products(Z: Floats, weights: Floats, chunk: Floats, sums: Floats) 
         for start in range(0, len(Z), len(chunk)):
             depth = min(len(chunk), len(Z) - start)
             for row in range(depth):
-                root, source, target = np.sqrt(weights[which, start + row]), Z[start + row], chunk[row]
+                root = np.sqrt(weights[which, start + row])
+                source = Z[start + row]
+                target = chunk[row]
                 for column in range(len(source)):
                     target[column] = root * source[column]
             _add_products(chunk, depth, Z.shape[1], sums[which])

@@ -11,6 +11,7 @@ NO_WEIGHT = read_only(np.empty(0))
 
 
 NO_TARGET = read_only(np.empty((0, 0)))
+NO_LABELS = read_only(np.empty(0, np.intp))
 
 
 @step

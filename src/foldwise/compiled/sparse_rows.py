@@ -68,7 +68,8 @@ def _row_times(X: SparseRows, row: int, matrix: Floats, first: int) -> Any:
 
 def times(X: SparseRows, rows: Rows, matrix: Floats) -> Floats:
     """X[rows] @ matrix, with no copy of the rows. For few cells, nor of a matrix that lies by columns."""
-    product, by_columns = np.empty((len(rows), matrix.shape[1])), matrix.flags.f_contiguous
+    product = np.empty((len(rows), matrix.shape[1]))
+    by_columns = matrix.flags.f_contiguous
     if by_columns and (matrix.shape[1] == 1 or len(X.values) * len(rows) < X.width * len(X.starts)):
         _dots(X, read_only(rows), read_only(np.asarray(matrix.T, np.float64)), product)
     else:

@@ -12,24 +12,38 @@ from foldwise.compiled.vector import cell, load, magnitude, multiply_add
 from foldwise.core.arrays import Array
 
 TILE = 8
-SQUARED, SUMMED, LARGEST = range(3)
-"""The norms of Euclid (left squared), Manhattan and Chebyshev."""
+LARGEST, SUMMED, SQUARED = 0.0, 1.0, 2.0
+"""The norms of Chebyshev, Manhattan and Euclid. A norm p sums the gaps' p-th powers, and takes no root."""
 
 
 @step
-def with_gap(norm: int, lanes: Any, gap: Any) -> Any:
+def _power(norm: float, size: Any) -> Any:
+    if norm > 10 or norm != int(norm):
+        return size**norm
+    term = size
+    for _ in range(int(norm) - 1):
+        term *= size
+    return term
+
+
+@step
+def with_gap(norm: float, lanes: Any, gap: Any) -> Any:
     """Distances so far, with one more column's gaps."""
-    if norm == LARGEST:
-        return larger(lanes, magnitude(gap))
-    return lanes + (magnitude(gap) if norm == SUMMED else gap * gap)
+    if norm == SQUARED:
+        return lanes + gap * gap
+    if norm == SUMMED:
+        return lanes + magnitude(gap)
+    return larger(lanes, magnitude(gap)) if norm == LARGEST else lanes + _power(norm, magnitude(gap))
 
 
 @step
-def with_one_gap(norm: int, distance: float, gap: float) -> float:
+def with_one_gap(norm: float, distance: float, gap: float) -> float:
     """The same for one distance. It rounds as a lane does."""
-    if norm == LARGEST:
-        return max(distance, abs(gap))
-    return distance + (abs(gap) if norm == SUMMED else gap * gap)
+    if norm == SQUARED:
+        return distance + gap * gap
+    if norm == SUMMED:
+        return distance + abs(gap)
+    return max(distance, abs(gap)) if norm == LARGEST else distance + float(_power(norm, abs(gap)))
 
 
 @step
@@ -63,7 +77,7 @@ def product_tile(
 
 @step
 def norm_tile(
-    norm: int,
+    norm: float,
     left: Array,
     at: int,
     left_stride: int,

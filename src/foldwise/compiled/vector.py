@@ -188,7 +188,8 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """Start to fetch a cell's cache line. An offset past the array does no harm."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        data, word = context.make_array(array)(context, builder, values[0]).data, ir.IntType(32)
+        data = context.make_array(array)(context, builder, values[0]).data
+        word = ir.IntType(32)
         address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
@@ -311,10 +312,10 @@ def rarely(_: Any, condition: Any) -> Any:
     return types.boolean(types.boolean), generate
 
 
-def _define(operators: tuple[Any, ...], instruction: str) -> None:
+def _define(operators: tuple[Any, ...], build: Callable[[Any, Any, Any], Any]) -> None:
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:
-        return _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b), (a, b))
+        return _lanewise(build, (a, b))
 
     def choose(a, b):  # type: ignore[no-untyped-def]  # Numba compares this signature with the lambda's.
         return (lambda a, b: apply(a, b)) if isinstance(a, Vector) or isinstance(b, Vector) else None
@@ -323,7 +324,8 @@ def _define(operators: tuple[Any, ...], instruction: str) -> None:
         overload(function, jit_options={"forceinline": True})(choose)
 
 
-_define((operator.add, operator.iadd), "fadd")
-_define((operator.sub, operator.isub), "fsub")
-_define((operator.mul, operator.imul), "fmul")
-_define((operator.truediv,), "fdiv")
+_define((operator.add, operator.iadd), ir.IRBuilder.fadd)
+_define((operator.sub, operator.isub), ir.IRBuilder.fsub)
+_define((operator.mul, operator.imul), ir.IRBuilder.fmul)
+_define((operator.truediv,), ir.IRBuilder.fdiv)
+_define((operator.pow,), lambda builder, a, b: call_llvm(builder, "pow", a.type, a, b))

@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import compute_class_weight
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
@@ -117,6 +118,15 @@ class Learner(Configured):
             self, ClassifierMixin
         )
         return tags
+
+
+class LogProbabilities:
+    """Gives a classifier `predict_log_proba` wherever it has `predict_proba`."""
+
+    @available_if(lambda model: model.predict_proba)  # type: ignore[untyped-decorator]
+    def predict_log_proba(self: Any, X: Any) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self.predict_proba(X)))
 
 
 def warn_of_trouble(path: Path, learner: Any) -> None:

@@ -34,5 +34,6 @@ class Iterated(OnRows):
         if not isinstance(shared, Stream):
             return super().solve(shared, training, candidates)
         spreads = reduce(Moments.joined, [shared.summaries[block] for block in training])
-        learners, total = [one.learner for one in candidates], partial(shared.total, training)
+        learners = [one.learner for one in candidates]
+        total = partial(shared.total, training)
         return self.streamed_path(shared.data, shared.blocks.join(training), learners, total, spreads)

@@ -30,11 +30,9 @@ def _inner(candidates: Sequence[Candidate]) -> list[Candidate]:
 
 class _LoggedPath(Path):
     def __init__(self, shared: _Shared, training: Sequence[int], candidates: Sequence[Candidate]) -> None:
-        self.data, self.learners, rows = (
-            shared.data,
-            [one.learner for one in candidates],
-            shared.blocks.join(training),
-        )
+        self.data = shared.data
+        self.learners = [one.learner for one in candidates]
+        rows = shared.blocks.join(training)
         self.path: Path = self.learners[0].regressor.family.solve(shared.inner, training, _inner(candidates))
         # Far outside the training range, a small error in the log would be a huge one in the target.
         reach = self.learners[0].reach

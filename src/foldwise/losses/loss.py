@@ -107,7 +107,9 @@ class _Probe:
 
     def __init__(self, loss: Loss, y: Floats, weight: Floats) -> None:
         stride = len(y) // _PROBED_ROWS + 1
-        self.loss, self.y, self.shares = loss.sized(1), y[::stride], weight[::stride] / weight[::stride].sum()
+        self.loss = loss.sized(1)
+        self.y = y[::stride]
+        self.shares = weight[::stride] / weight[::stride].sum()
         self.spread = float(np.sqrt(self.shares @ (self.y - self.shares @ self.y) ** 2)) or 1.0
 
     def slopes(self, score: float) -> Floats:

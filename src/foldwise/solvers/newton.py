@@ -131,11 +131,9 @@ class _Batch:
 
     def advance(self, move: Floats) -> None:
         """Go along each `move`, cut back until the value falls enough."""
-        slope, trying, (value, gradient) = (
-            -self.decrement,
-            np.arange(len(move)),
-            self.evaluate(self.x + move, slice(None)),
-        )
+        slope = -self.decrement
+        trying = np.arange(len(move))
+        value, gradient = self.evaluate(self.x + move, slice(None))
         for _ in range(100):
             trying = trying[~(value <= self.value * (1 + 1e-13) + 1e-4 * slope)[trying]]
             if not len(trying):
@@ -167,11 +165,14 @@ def minimize(
     A `curvature` from near the start saves the first.
     """
     batch, count = _Batch(objective, start, l2), len(start)
-    points, rounds, converged = start.copy(), np.full(count, most_rounds), np.zeros(count, bool)
+    points = start.copy()
+    rounds = np.full(count, most_rounds)
+    converged = np.zeros(count, bool)
     for number in range(most_rounds):
         if number or curvature is None:
             curvature = objective.curvature(batch.x, batch.which)
-        batch.inverse, steps = inverse_of(curvature, batch.l2), objective.steps_per_curvature(len(batch.x))
+        batch.inverse = inverse_of(curvature, batch.l2)
+        steps = objective.steps_per_curvature(len(batch.x))
         batch.history, is_newton = [] if objective.exact else batch.history, steps == 1
         while steps > 0 or not is_newton:
             checkpoint()
@@ -184,11 +185,9 @@ def minimize(
                 break
             if done.any():
                 finished = batch.which[done]
-                points[finished], rounds[finished], converged[finished] = (
-                    (batch.x + move)[done],
-                    number + 1,
-                    True,
-                )
+                points[finished] = (batch.x + move)[done]
+                rounds[finished] = number + 1
+                converged[finished] = True
                 if done.all():
                     return Solution(points, rounds, converged)
                 batch.keep(~done)

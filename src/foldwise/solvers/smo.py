@@ -130,7 +130,8 @@ def _slopes(
         falling[row] = np.inf if down == _NEVER else gradient[row] + down
         top, bottom = max(top, rising[row]), min(bottom, falling[row])
         is_free = (up == down) & (b[row] != 0)
-        level, free = level + is_free * (gradient[row] + bounds.epsilon * -np.sign(b[row])), free + is_free
+        level = level + is_free * (gradient[row] + bounds.epsilon * -np.sign(b[row]))
+        free = free + is_free
     return top, bottom, level / free if free else (top + bottom) / 2, free
 
 
@@ -147,9 +148,7 @@ def _improve(
     allowed: int,
     local: _Local,
 ) -> int:
-    """Gradients are measured from the middle in units of the violation, so float32 loses nothing that
-    counts.
-    """
+    """Gradients are measured from the middle in units of the violation, so float32 is enough."""
     width, middle, unit = block.shape[1], (top + bottom) / 2, top - bottom
     for place in range(width):
         local.pull[place], local.up[place], local.down[place] = 0.0, -_NEVER, _NEVER
@@ -197,11 +196,9 @@ def _shift_and_choose(
 ) -> tuple[int, float, float]:
     """Apply the last step to the gradient, and find the row that most wants to rise."""
     width = block.shape[1]
-    highs, lows, places = (
-        load(local.pull, 0) * 0.0 - _NEVER,
-        load(local.pull, 0) * 0.0 + _NEVER,
-        load(local.places, 0),
-    )
+    highs = load(local.pull, 0) * 0.0 - _NEVER
+    lows = load(local.pull, 0) * 0.0 + _NEVER
+    places = load(local.places, 0)
     for at in range(0, width, BYTES // block.itemsize):
         difference = load(block, second * width + at) - load(block, first * width + at)
         pull = multiply_add(amount, difference, load(local.pull, at))
@@ -221,5 +218,6 @@ def _partner(block: Array, local: _Local, first: int, highest: float) -> int:
         violation = larger(highest - (load(local.pull, at) + load(local.down, at)), 0.0)
         bend = multiply_add(-2.0, load(block, first * width + at), load(local.diagonal, at) + own)
         gain = violation * violation / larger(bend, 1e-7 * abs(own) + 1e-25)
-        places, best = if_less(best, gain, load(local.places, at), places), larger(gain, best)
+        places = if_less(best, gain, load(local.places, at), places)
+        best = larger(gain, best)
     return _place_of_least(local, 0.0 - best, places)

@@ -50,3 +50,13 @@ def test_predictions_equal_scikit_learns(metric, weights, rng):
         np.testing.assert_allclose(getattr(ours, method)(new), getattr(theirs, method)(new), atol=1e-9)
         np.testing.assert_array_equal(ours.kneighbors()[1], theirs.kneighbors()[1])
         assert abs(ours.kneighbors_graph(new) - theirs.kneighbors_graph(new)).max() == 0
+
+
+@pytest.mark.parametrize("p", [3, 4.0, 2.5])
+@pytest.mark.parametrize("columns", [2, 30])
+def test_minkowski_neighbours_are_those_of_brute_force(p, columns, rng):
+    X, queries = rng.normal(size=(500, columns)), rng.normal(size=(40, columns))
+    every = cdist(queries, X, "minkowski", p=p)
+    distances, rows = fw.KNeighborsRegressor(p=p).fit(X, X[:, 0]).kneighbors(queries)
+    assert np.array_equal(rows, every.argsort(axis=1)[:, :5])
+    assert np.allclose(distances, np.sort(every, axis=1)[:, :5], rtol=1e-12)

@@ -77,10 +77,8 @@ class Booster:
 
     def grow(self, count: int) -> Ensemble:
         """That many more rounds, each of a tree for every output."""
-        before, cost = (
-            len(self.parts),
-            self.loss.outputs * (self.columns.binned.codes.size + 64 * self.limits.leaves),
-        )
+        before = len(self.parts)
+        cost = self.loss.outputs * (self.columns.binned.codes.size + 64 * self.limits.leaves)
         for part in slices(
             count, min(_CELLS_PER_CALL // cost, 2**20 // (self.loss.outputs * self.limits.leaves))
         ):
@@ -103,9 +101,7 @@ class Booster:
         return self.columns.ensemble(grown)
 
     def _set_leaves(self, grown: Grown) -> None:
-        """A loss of straight lines has no Newton step, so each leaf takes the best constant for its
-        residuals.
-        """
+        """A loss of straight lines has no Newton step, so a leaf takes its residuals' best constant."""
         root = grown.starts[self.open.state[TREE]]
         routes = grown.routes[root : root + self.open.state[NODES]]
         for node in np.flatnonzero(routes[:, 0] == routes[:, 1]):

@@ -31,10 +31,8 @@ class Columns:
         # With one code throughout, each addition to a spare place would wait for the one before.
         codes[:, len(order) : width] = codes[:, [len(order) // EIGHT * EIGHT % width]]
         kinds, counts = np.full(width, UNUSED), np.zeros(width, np.intp)
-        kinds[: len(order)], counts[: len(order)] = (
-            np.where(categorical[order], CATEGORY, NUMBER),
-            bins.counts[order],
-        )
+        kinds[: len(order)] = np.where(categorical[order], CATEGORY, NUMBER)
+        counts[: len(order)] = bins.counts[order]
         missing = np.zeros(width, bool)
         missing[: len(order)] = (by_place.min(axis=1) == 0) & ~categorical[order]
         starts = np.append(0, counts.reshape(-1, EIGHT).max(axis=1).cumsum())
@@ -46,12 +44,11 @@ class Columns:
         routes, cuts = grown.routes[:count].copy(), grown.cuts[:count].astype(np.intp)
         routes[:, 2] = columns = self.at_place[routes[:, 2]]
         threshold = np.where(cuts > 0, edges[columns, cuts - 1], -np.inf)
-        listing, lengths = (
-            np.flatnonzero(self.bins.categorical[columns] & (routes[:, 0] != routes[:, 1])),
-            np.zeros(count + 1, np.intp),
-        )
+        listing = np.flatnonzero(self.bins.categorical[columns] & (routes[:, 0] != routes[:, 1]))
+        lengths = np.zeros(count + 1, np.intp)
         nodes, codes = np.nonzero(np.unpackbits(grown.lefts[listing], axis=1, bitorder="little"))
-        threshold[listing], lengths[listing + 1] = np.nan, np.bincount(nodes, minlength=len(listing))
+        threshold[listing] = np.nan
+        lengths[listing + 1] = np.bincount(nodes, minlength=len(listing))
         categories = edges[columns[listing[nodes]], codes - 1]
         return Ensemble(
             grown.starts, routes, threshold, lengths.cumsum(), categories, grown.value[:count, None].copy()

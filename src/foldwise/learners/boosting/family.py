@@ -46,21 +46,17 @@ class BoostingPath(Path):
         self.categorical = categorical_mask(None if isinstance(setting, str) else setting, data)
         columns = Columns(data.X, rows, learner.max_bins, self.categorical)
         seed = int(random.randint(2**31 - 1)) if learner.max_features < 1 else 0
-        booster, most = (
-            Booster(columns, self.loss, self.y[rows], self.weights[rows], learner, seed),
-            max(one.max_iter for one in learners),
-        )
+        booster = Booster(columns, self.loss, self.y[rows], self.weights[rows], learner, seed)
+        most = max(one.max_iter for one in learners)
         if earlier is not None:
             if most < earlier.n_iter_:
                 raise ParameterError(
                     f"With warm_start, max_iter cannot fall under the {earlier.n_iter_} rounds so far."
                 )
             booster.resume(earlier.baseline_, earlier.trees_, data.X, rows)
-        self.baseline, self.training_scores, self.validation_scores = (
-            booster.baseline,
-            np.empty(0),
-            np.empty(0),
-        )
+        self.baseline = booster.baseline
+        self.training_scores = np.empty(0)
+        self.validation_scores = np.empty(0)
         if self.stops_early:
             self._grow_while_gaining(booster, most, rows, held)
         elif most > len(booster.losses):
@@ -74,11 +70,9 @@ class BoostingPath(Path):
         """Stop when none of the last `n_iter_no_change` rounds beats the one before them by `tol`."""
         learner, outputs, totals = self.learners[0], self.loss.outputs, []
         if held is not None:
-            scores, y, weight = (
-                self.baseline[:, None].repeat(len(held), axis=1),
-                self.y[held],
-                self.weights[held],
-            )
+            scores = self.baseline[:, None].repeat(len(held), axis=1)
+            y = self.y[held]
+            weight = self.weights[held]
             totals.append(self.loss.at(scores, y, weight)[0])
         grown = booster.parts[0] if booster.parts else booster.grow(min(learner.n_iter_no_change, most))
         while True:
@@ -90,7 +84,8 @@ class BoostingPath(Path):
             else:
                 merits = self._merits([*booster.losses, booster.training_loss()], rows)
             # A target in small units would otherwise never gain `tol`.
-            tol, recent = learner.tol * min(1.0, abs(merits[0])), merits[-learner.n_iter_no_change - 1 :]
+            tol = learner.tol * min(1.0, abs(merits[0]))
+            recent = merits[-learner.n_iter_no_change - 1 :]
             unbeaten = np.append(np.maximum.accumulate(recent[:0:-1])[::-1] <= recent[:-1] + tol, True)
             due = min(max(len(booster.losses) + int(unbeaten.argmax()), learner.n_iter_no_change), most)
             if due <= len(booster.losses):

@@ -87,13 +87,13 @@ def _start(fit: Fit, shards: Shards, tree: int, grown: Grown, shard: int, real: 
         )
     slopes, bends, gradients, curvatures = fit.slopes[output], fit.bends[output], splat(0.0), splat(0.0)
     for row in range(first, last, DOUBLES):
-        gradients, curvatures = gradients + magnitude(load(slopes, row)), curvatures + load(bends, row)
-    gradient, curvature = total(gradients) / (last - first), total(curvatures) / (last - first)
+        gradients = gradients + magnitude(load(slopes, row))
+        curvatures = curvatures + load(bends, row)
+    gradient = total(gradients) / (last - first)
+    curvature = total(curvatures) / (last - first)
     histograms.pack(slopes[first:last], bends[first:last], gradient, curvature, shards.packed[first:last])
-    shards.sizes[shard, 0], shards.sizes[shard, 1] = (
-        gradient / fit.gradient_unit,
-        curvature / fit.curvature_unit,
-    )
+    shards.sizes[shard, 0] = gradient / fit.gradient_unit
+    shards.sizes[shard, 1] = curvature / fit.curvature_unit
     for row in range(first, last):
         put(shards.rows, row, row)
     shards.spans[shard, 0, 0], shards.spans[shard, 0, 1] = first, min(last, real)
@@ -118,7 +118,8 @@ def _partition(data: Binned, shards: Shards, leaves: Open, shard: int) -> None:
 @step
 def _tabulate(data: Binned, shards: Shards, leaves: Open, shard: int) -> None:
     slot = leaves.state[SMALL]
-    span, table = shards.spans[shard, leaves.nodes[slot]], leaves.tables[-shard if shard else slot]
+    span = shards.spans[shard, leaves.nodes[slot]]
+    table = leaves.tables[-shard if shard else slot]
     rows, block, cells = shards.rows[span[0] : span[1]], shards.blocks[shard], shards.cells[shard]
     adds = False
     while len(rows) or not adds:
@@ -188,10 +189,8 @@ def _visit_leaves(fit: Fit, shards: Shards, state: Rows, grown: Grown, shard: in
     scores, slopes, bends = fit.scores[output], fit.slopes[output], fit.bends[output]
     for node in range(state[NODES]):
         if grown.routes[root + node, 0] == node:
-            rows, value = (
-                shards.rows[shards.spans[shard, node, 0] : shards.spans[shard, node, 1]],
-                grown.value[root + node],
-            )
+            rows = shards.rows[shards.spans[shard, node, 0] : shards.spans[shard, node, 1]]
+            value = grown.value[root + node]
             if state[TASK] == UPDATE:
                 for row in rows:
                     put(scores, row, cell(scores, row) + value)
@@ -216,10 +215,8 @@ def _decide(data: Binned, limits: Limits, fit: Fit, shards: Shards, leaves: Open
         for node in range(state[NODES]):
             gradient = curvature = 0.0
             for shard in range(len(shards.sums) * (grown.routes[root + node, 0] == node)):
-                gradient, curvature = (
-                    gradient + shards.sums[shard, node, 0],
-                    curvature + shards.sums[shard, node, 1],
-                )
+                gradient = gradient + shards.sums[shard, node, 0]
+                curvature = curvature + shards.sums[shard, node, 1]
             stiffness = max(curvature + limits.l2 * fit.curvature_unit, limits.curvature * fit.curvature_unit)
             grown.value[root + node] = -fit.rate * gradient / stiffness
         state[TASK] = UPDATE
@@ -272,12 +269,10 @@ def _next_split(limits: Limits, leaves: Open) -> tuple[int, int]:
 @step
 def _split(data: Binned, limits: Limits, leaves: Open, grown: Grown, slot: int, piece: int) -> None:
     state, facts, split = leaves.state, leaves.facts, leaves.splits[slot, piece]
-    parent, left, place, root = (
-        leaves.nodes[slot],
-        state[NODES],
-        np.intp(split[PLACE]),
-        grown.starts[state[TREE]],
-    )
+    parent = leaves.nodes[slot]
+    left = state[NODES]
+    place = np.intp(split[PLACE])
+    root = grown.starts[state[TREE]]
     routes, sides = grown.routes[root:], leaves.goes_left
     if data.kinds[place] == NUMBER:
         sides[:] = 0
@@ -287,20 +282,13 @@ def _split(data: Binned, limits: Limits, leaves: Open, grown: Grown, slot: int, 
         for code in range(MOST_BINS):
             sides[code] = leaves.sides[slot, piece, code]
             grown.lefts[root + parent, code >> 3] |= sides[code] << (code & 7)
-    routes[parent, 0], routes[parent, 1], routes[parent, 2], routes[parent, 3] = (
-        left,
-        left + 1,
-        place,
-        left + 1 - sides[0],
-    )
+    route = routes[parent]
+    route[0], route[1], route[2], route[3] = left, left + 1, place, left + 1 - sides[0]
     for child in range(left, left + 2):
         _make_leaf(routes, child)
         facts[child, _DEPTH] = facts[parent, _DEPTH] + 1
-    facts[left, _COUNT], facts[left + 1, _COUNT], facts[parent, _PLACE] = (
-        split[LEFTS],
-        facts[parent, _COUNT] - split[LEFTS],
-        place,
-    )
+    facts[left, _COUNT], facts[left + 1, _COUNT] = split[LEFTS], facts[parent, _COUNT] - split[LEFTS]
+    facts[parent, _PLACE] = place
     small = left + (facts[left, _COUNT] > facts[left + 1, _COUNT])
     large, state[PARENT], state[NODES] = 2 * left + 1 - small, parent, left + 2
     leaves.nodes[slot] = state[SMALL] = NONE

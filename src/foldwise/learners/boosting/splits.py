@@ -18,9 +18,7 @@ UNUSED, NUMBER, CATEGORY = range(3)
 GAIN, PLACE, CUT, MISSING_LEFT, LEFTS = range(5)
 """The cells of a split. A cut is the highest code that goes left."""
 _CATEGORY_PRIOR = 10.0
-"""A category with fewer rows than this is not placed by its own mean, and the others are shrunk by as
-many.
-"""
+"""In rows. A smaller category is not placed by its own mean, and the others are shrunk by as many."""
 
 
 class Binned(NamedTuple):
@@ -94,11 +92,9 @@ def search_group(
 @step
 def _gain(gradient: Any, curvature: Any, all_gradient: Any, all_curvature: Any, l2: Any) -> Any:
     """The two sides' worth less the node's, in a form that does not cancel."""
-    left, right, mean = (
-        curvature + l2,
-        all_curvature - curvature + l2,
-        all_gradient / (all_curvature + l2 + l2),
-    )
+    left = curvature + l2
+    right = all_curvature - curvature + l2
+    mean = all_gradient / (all_curvature + l2 + l2)
     excess = gradient - mean * left
     return excess * excess * (left + right) / (left * right) - mean * all_gradient * l2 / (all_curvature + l2)
 
@@ -106,11 +102,9 @@ def _gain(gradient: Any, curvature: Any, all_gradient: Any, all_curvature: Any, 
 @step
 def _scan(limits: Limits, table: Array, first: int, bins: int, whole: Any, skipped: Any) -> tuple[Any, Any]:
     best = cuts = cut = eight(0.0)
-    l2, fewest, lightest = (
-        eight(limits.l2),
-        eight(limits.rows - 0.5),
-        multiply_add(whole[1], 1e-6, limits.curvature),
-    )
+    l2 = eight(limits.l2)
+    fewest = eight(limits.rows - 0.5)
+    lightest = multiply_add(whole[1], 1e-6, limits.curvature)
     most, heaviest = whole[2] - fewest, whole[1] - lightest
     for at in range(first, first + bins * BIN, BIN):
         gradient, curvature, count = sums_at(table, at)
@@ -118,7 +112,9 @@ def _scan(limits: Limits, table: Array, first: int, bins: int, whole: Any, skipp
         gain = _gain(gradient - skipped[0], curvature, whole[0], whole[1], l2)
         gain = if_less(fewest, count, if_less(count, most, gain, 0.0), 0.0)
         gain = if_less(lightest, curvature, if_less(curvature, heaviest, gain, 0.0), 0.0)
-        cuts, best, cut = if_less(best, gain, cut, cuts), if_less(best, gain, gain, best), cut + 1.0
+        cuts = if_less(best, gain, cut, cuts)
+        best = if_less(best, gain, gain, best)
+        cut = cut + 1.0
     return best, cuts
 
 
@@ -145,23 +141,19 @@ def _search_categories(
         gradient = curvature = count = 0.0
         for size in range(1, (placed + 1) // 2 + 1):
             code = int(runs[placed - size if backwards else size - 1, 1])
-            gradient, curvature, count = (
-                gradient + runs[code, 2],
-                curvature + runs[code, 3],
-                count + runs[code, 4],
-            )
+            gradient = gradient + runs[code, 2]
+            curvature = curvature + runs[code, 3]
+            count = count + runs[code, 4]
             if (
                 min(count, rows - count) >= limits.rows
                 and min(curvature, all_curvature - curvature) > limits.curvature
             ):
                 gain = _gain(gradient, curvature, all_gradient, all_curvature, limits.l2)
                 if gain > best[GAIN]:
-                    best[GAIN], best[PLACE], best[LEFTS], taken = (
-                        gain,
-                        place,
-                        count,
-                        -size if backwards else size,
-                    )
+                    best[GAIN] = gain
+                    best[PLACE] = place
+                    best[LEFTS] = count
+                    taken = -size if backwards else size
     if taken:
         sides[:] = 0
         for at in range(placed + taken if taken < 0 else 0, placed if taken < 0 else taken):

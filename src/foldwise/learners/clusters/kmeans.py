@@ -59,7 +59,8 @@ def _against(
 def _tally(centres: Floats, data: Data, rows: Rows) -> tuple[Array, Floats]:
     """Each row's cluster, and each cluster's weight and scatter."""
     (labels, squares), unit = _against(centres, data.X, rows, nearest)
-    labels, shares = labels.astype(np.int32), np.ones(len(rows)) if data.weight is None else data.weight[rows]
+    labels = labels.astype(np.int32)
+    shares = np.ones(len(rows)) if data.weight is None else data.weight[rows]
     return labels, np.array(
         [np.bincount(labels, terms, len(centres)) for terms in (shares, shares * squares * unit)]
     )
@@ -111,7 +112,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Un
         kept = rows if weight is None else rows[weight[rows] > 0]
         if len(kept) < count:
             raise InputError(f"n_samples={len(kept)} should be >= n_clusters={count}.")
-        points, random = Points(data.X, kept, weight, count), check_random_state(self.random_state)
+        points = Points(data.X, kept, weight, count)
+        random = check_random_state(self.random_state)
         starts = self.n_init if isinstance(self.init, str) else 1
         if starts == "auto":
             starts = 10 if self.init == "random" else 1
@@ -154,7 +156,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Un
 
     def _start(self, points: Points, random: Any) -> Floats:
         if not isinstance(self.init, str):
-            centres, shape = check_array(self.init, dtype=np.float64), (self.n_clusters, points.X.shape[1])
+            centres = check_array(self.init, dtype=np.float64)
+            shape = self.n_clusters, points.X.shape[1]
             if centres.shape != shape:
                 raise ParameterError(f"init must have the shape {shape}. Got {centres.shape}.")
             return np.asarray(centres)
@@ -193,17 +196,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Un
         return -unit * float(squares.sum() if weight is None else squares @ weight)
 
     def silhouette_samples(self, X: Any) -> Floats:
-        """(b - a) / max(a, b), for a row's root mean square distance to its cluster's rows and to the
-        next's.
-        """
+        """(b - a) / max(a, b), for the root mean square distances to a row's own cluster and the next."""
         squares, unit = self._measured(X, distances)
         squares = squares[: len(self.cluster_centers_)] * unit
         if len(squares) == 1:
             return np.zeros(squares.shape[1])
-        own, reach = (
-            (squares.argmin(axis=0), np.arange(squares.shape[1])),
-            np.sqrt(squares + self.cluster_variances_[:, None]),
-        )
+        own = squares.argmin(axis=0), np.arange(squares.shape[1])
+        reach = np.sqrt(squares + self.cluster_variances_[:, None])
         inside, reach[own] = reach[own], np.inf
         outside = reach.min(axis=0)
         return np.asarray((outside - inside) / np.maximum(np.maximum(inside, outside), 1e-300))

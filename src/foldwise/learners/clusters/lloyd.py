@@ -71,9 +71,7 @@ class Points:
         return np.asarray(dense(self.X[self.rows[chosen]]), np.float64)
 
     def assigner(self) -> Callable[[Floats], tuple[Floats, Array]]:
-        """From centres to the sums of their nearest rows, and each row's squared distance in the frame's
-        unit.
-        """
+        """From centres to the sums of their nearest rows, and the squared distances in the frame's unit."""
         labels, frame = np.full(len(self.rows), -1, np.int32), self.frame
         sums = np.zeros((self.count, self.X.shape[1] + 2))
         is_dense = isinstance(self.X, np.ndarray)
@@ -81,11 +79,9 @@ class Points:
         X: Any = read_only(self.X) if is_dense else SparseRows.of(self.X)
 
         def of_part(laid_out: Array, at: int) -> tuple[Floats, Array]:
-            part, change, (found, squares) = (
-                self.parts[at],
-                np.zeros_like(sums),
-                nearest(self.panels[at], laid_out),
-            )
+            part = self.parts[at]
+            change = np.zeros_like(sums)
+            found, squares = nearest(self.panels[at], laid_out)
             move(X, self.rows[part], self.weight[part], frame.origin, found, labels[part], change)
             return change, squares[: part.stop - part.start]
 
@@ -149,7 +145,8 @@ def _move_rows(
         if found[slot] != labels[slot]:
             start = rows[slot] * width
             for sign in range(-1 if labels[slot] >= 0 else 1, 2, 2):
-                own, share = sums[labels[slot] if sign < 0 else np.intp(found[slot])], sign * weight[slot]
+                own = sums[labels[slot] if sign < 0 else np.intp(found[slot])]
+                share = sign * weight[slot]
                 for at in range(0, width, DOUBLES):
                     offsets = load_some(X, start + at, width - at) - load_some(origin, at, width - at)
                     store_some(

@@ -152,7 +152,8 @@ def _nearest(panels: Array, centres: Array, labels: Array, squares: Array) -> No
             centre = first
             for part in _tile(panels, panel, centres, first):
                 square = part + cell(centres, (centre + 1) * centres.shape[1] - 1)
-                label, best = if_less(square, best, centre, label), if_less(square, best, square, best)
+                label = if_less(square, best, centre, label)
+                best = if_less(square, best, square, best)
                 centre += 1
         store(labels, panel * lanes_of(panels), label)
         store(squares, panel * lanes_of(panels), larger(best, 0.0))

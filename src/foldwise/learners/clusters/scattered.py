@@ -51,7 +51,8 @@ def move_scattered_rows(
     for slot, row in enumerate(rows):
         if found[slot] != labels[slot]:
             for sign in range(-1 if labels[slot] >= 0 else 1, 2, 2):
-                own, share = sums[labels[slot] if sign < 0 else np.intp(found[slot])], sign * weight[slot]
+                own = sums[labels[slot] if sign < 0 else np.intp(found[slot])]
+                share = sign * weight[slot]
                 add_row(X, row, share, own)
                 own[width], own[width + 1] = own[width] + share, own[width + 1] + sign
             labels[slot] = found[slot]

@@ -67,10 +67,8 @@ class FactorAnalysis(Latent):
             raise ParameterError(
                 f"noise_variance_init must hold {width} numbers above zero, one for each column."
             )
-        count, history = (
-            min(width if self.n_components is None else self.n_components, width, len(rows)),
-            list[float](),
-        )
+        count = min(width if self.n_components is None else self.n_components, width, len(rows))
+        history = list[float]()
         centred = (data.X[rows] - moments.mean) / np.sqrt(len(rows)) if is_wide else np.empty(0)
         while True:
             checkpoint()

@@ -30,7 +30,7 @@ class FastICA(Projecting):
         "n_components": rules.NONE | rules.whole(1),
         "algorithm": rules.one_of("parallel", "deflation"),
         "whiten": rules.one_of("unit-variance", "arbitrary-variance", False),
-        "fun": rules.one_of("logcosh", "exp", "cube") | Rule(callable, "a function"),
+        "fun": rules.one_of("logcosh", "exp", "cube") | rules.FUNCTION,
         "fun_args": rules.NONE | rules.instance(dict, "a dict"),
         "max_iter": rules.whole(1),
         "tol": rules.number(),
@@ -131,9 +131,8 @@ class FastICA(Projecting):
         if self.fun == "exp":
             bell = np.exp(-x * x / 2)
             return x * bell, np.mean((1 - x * x) * bell, axis=1)
-        rules.number(1, 2).check(
-            "FastICA", "fun_args['alpha']", alpha := (self.fun_args or {}).get("alpha", 1.0)
-        )
+        alpha = (self.fun_args or {}).get("alpha", 1.0)
+        rules.number(1, 2).check("FastICA", "fun_args['alpha']", alpha)
         values = np.multiply(x, alpha, order="C")
         activate_rows("tanh", values, np.zeros(x.shape[1]))
         return values, alpha * (1 - np.vecdot(values, values) / x.shape[1])

@@ -81,11 +81,9 @@ def _count(candidates: Sequence[Candidate], most: int) -> int:
 
 
 def _attributes(found: spectrum.Spectrum, count: Any) -> dict[str, Any]:
-    freedom, rank, shares = (
-        max(found.rows - 1, 1),
-        min(found.rows, len(found.mean)),
-        found.scatters / (found.total or 1.0),
-    )
+    freedom = max(found.rows - 1, 1)
+    rank = min(found.rows, len(found.mean))
+    shares = found.scatters / (found.total or 1.0)
     if count == "mle":
         count = spectrum.likeliest_count(found)
     if not isinstance(count, (int, np.integer)):
@@ -112,11 +110,10 @@ def _attributes(found: spectrum.Spectrum, count: Any) -> dict[str, Any]:
 
 
 class PCA(Latent):
-    """Principal components, with the parameters and attributes of scikit-learn's. Every solver is the exact
-    one.
+    """Principal components, with the parameters and attributes of scikit-learn's.
 
-    `score_samples` is the log density under probabilistic PCA, so a sweep with no target chooses
-    `n_components`.
+    Every solver is the exact one. `score_samples` is the log density under probabilistic PCA, so a sweep with
+    no target chooses `n_components`.
     """
 
     family = _Components()
@@ -150,7 +147,8 @@ class PCA(Latent):
 
     def prefix(self, count: int) -> Self:
         """As if it had been fitted with fewer components."""
-        freedom, rank = max(self.n_samples_ - 1, 1), min(self.n_samples_, self.n_features_in_)
+        freedom = max(self.n_samples_ - 1, 1)
+        rank = min(self.n_samples_, self.n_features_in_)
         scatters = self.singular_values_**2
         total = scatters.sum() + self.noise_variance_ * freedom * (rank - len(scatters))
         found = spectrum.Spectrum(self.n_samples_, self.mean_, scatters, self.components_, total)

@@ -73,8 +73,9 @@ def are_few(count: int, X: Matrix) -> bool:
 
 
 def _of_sparse_rows(X: Matrix, rows: Rows, count: int) -> Spectrum | None:
-    """Lanczos iteration to rounding, on the smaller of Z^T Z and Z Z^T for centred rows Z that are never
-    formed. None where the dense way would do better.
+    """Lanczos iteration to rounding, or None where the dense way would do better.
+
+    It works on the smaller of Z^T Z and Z Z^T, for centred rows Z that are never formed.
     """
     _, mean, squares = checked(column_moments(X, None, rows), X)
     X = X if len(rows) == X.shape[0] else X[rows]
@@ -154,7 +155,8 @@ def likeliest_count(found: Spectrum) -> int:
     rounding = 1e-15 * values[0]
     for count in range(1, min(width - 1, int(np.sum(values > rounding))) + 1):
         kept, newest, rest = values[:count], values[count - 1], width - count
-        noise, angles = max(values[count:].mean(), rounding), count * width - count * (count + 1) / 2
+        noise = max(values[count:].mean(), rounding)
+        angles = count * width - count * (count + 1) / 2
         prior += gammaln((rest + 1) / 2) - (rest + 1) / 2 * np.log(np.pi) - np.log(2)
         with np.errstate(divide="ignore", invalid="ignore"):
             gaps += np.log(newest - values[count:]).sum()

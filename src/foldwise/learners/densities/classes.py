@@ -54,7 +54,8 @@ class Classes:
         """
         width, mass = laws.means.shape[1], sum(self.masses)
         tied = pooled(laws, 1, mass)
-        sphere, doubt = np.ones(width) if laws.is_diagonal else np.eye(width), width / (width + mass)
+        sphere = np.ones(width) if laws.is_diagonal else np.eye(width)
+        doubt = width / (width + mass)
         start = replace(tied, covariances=(1 - doubt) * tied.covariances + doubt * sphere)
         start = iterated(partial(self._improved, unlabelled, 1), start, unlabelled.learner).laws
         return {

@@ -28,9 +28,7 @@ class Fit(NamedTuple):
 
 
 class Problem:
-    """`learner` has the settings of a GaussianMixture, whose `reg_covar` is a share of the `spreads`
-    squared.
-    """
+    """EM on some rows, with the settings of a GaussianMixture. `reg_covar` is a share of `spreads`^2."""
 
     def __init__(self, Z: Floats, weight: Floats, learner: Any, count: int, spreads: Floats) -> None:
         self.spreads = spreads
@@ -100,7 +98,8 @@ class Problem:
 
     def maximized(self, sums: Sums, least: float = 0.0) -> Gaussians:
         kind, mass = self.learner.covariance_type, sums.mass + 1e-14 * self.weight.mean()
-        means, floor = sums.first / mass[:, None], max(self.learner.reg_covar, least) * self.spreads**2
+        means = sums.first / mass[:, None]
+        floor = max(self.learner.reg_covar, least) * self.spreads**2
         if self.is_diagonal:
             variances = np.maximum(sums.second / mass[:, None] - means**2, 0) + floor
             variances[:] = variances.mean(axis=1, keepdims=True) if kind == "spherical" else variances
@@ -155,9 +154,7 @@ EM_RULES = {
 def over_rows(
     laws: Gaussians, standard: Standard, X: Array, function: Callable[[Floats, list[Floats], Floats], Array]
 ) -> Array:
-    """function(joint, filled, standardized rows) on a cacheful of rows at a time, joined along the first
-    axis.
-    """
+    """Join function(joint, filled, standardized rows) over the rows, a cacheful at a time."""
 
     def of_part(part: slice) -> Array:
         rows = standard.applied(X[part])

@@ -25,7 +25,9 @@ def fill_gaps(
     `spread` gets the sum of the gaps' covariances, by `weight`, unless that is empty.
     """
     width = X.shape[1]
-    gaps, inverse, pulls = np.empty(width, np.intp), np.empty((width, width)), np.empty(width)
+    gaps = np.empty(width, np.intp)
+    inverse = np.empty((width, width))
+    pulls = np.empty(width)
     count, correction = -1, 0.0
     for row in range(len(X)):
         found, is_new = 0, False

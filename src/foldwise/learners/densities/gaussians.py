@@ -64,7 +64,8 @@ class Gaussians:
         known, full = np.flatnonzero(~np.isnan(row)), self.full
         across = full[:, asked][:, :, known]
         explained = across @ np.linalg.solve(full[:, known][:, :, known], across.mT)
-        means, covariances = np.vstack(filled)[:, asked], full[:, asked][:, :, asked] - explained
+        means = np.vstack(filled)[:, asked]
+        covariances = full[:, asked][:, :, asked] - explained
         return Gaussians(posterior(joint)[1][:, 0], means, covariances)
 
     def sample(self, count: int, random: Any) -> tuple[Floats, Rows]:
@@ -142,7 +143,8 @@ class Gaussians:
             ]
             of_gaps = np.log(self.roots / np.sqrt(2 * np.pi)) @ gaps.T
             return self._constants - np.array(squares) / 2 - of_gaps, filled
-        logs, filled = np.empty((len(self.means), len(X))), [np.empty_like(X) for _ in self.means]
+        logs = np.empty((len(self.means), len(X)))
+        filled = [np.empty_like(X) for _ in self.means]
         for at, mean in enumerate(self.means):
             fill_gaps(X, mean, self._precisions[at], np.empty(0), filled[at], logs[at], np.empty((0, 0)))
             standard = (filled[at] - mean) @ self.roots[at].T

@@ -27,11 +27,10 @@ def _log_densities(model: Any, X: Array, bandwidths: Floats) -> Floats:
     centres, weight = model.rows_, model.weights_
     if model.kernel != "gaussian":
         return profiles.log_densities(model.kernel, X, centres, weight, bandwidths)
-    spare, found = padded(len(centres), DOUBLES) - len(centres), np.empty((len(X), len(bandwidths)))
-    columns, weight = (
-        np.ascontiguousarray(np.vstack([centres, centres[[0] * spare]]).T),
-        np.append(weight, np.zeros(spare)),
-    )
+    spare = padded(len(centres), DOUBLES) - len(centres)
+    found = np.empty((len(X), len(bandwidths)))
+    columns = np.ascontiguousarray(np.vstack([centres, centres[[0] * spare]]).T)
+    weight = np.append(weight, np.zeros(spare))
     parts = slices(len(X), 2**25 // (len(weight) * (len(columns) + 8 * len(bandwidths))) + 1)
     each(
         lambda part: _sum_kernels(

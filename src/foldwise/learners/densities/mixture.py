@@ -73,10 +73,8 @@ class GaussianMixture(DensityMixin, Unlabelled):  # type: ignore[misc]
 
     def learned(self, data: Data, rows: Rows) -> Self:
         check_enough(len(rows), self.n_components)
-        standard, random = (
-            Standard.of(data.X, None, rows, self.covariance_type == "spherical"),
-            check_random_state(self.random_state),
-        )
+        standard = Standard.of(data.X, None, rows, self.covariance_type == "spherical")
+        random = check_random_state(self.random_state)
         Z = standard.applied(data.X if len(rows) == len(data.X) else data.X[rows])
         problem = Problem(Z, np.ones(len(rows)), self, self.n_components, typical_spreads(Z))
         starts = (self._start(problem, standard, random) for _ in range(self.n_init))
@@ -106,7 +104,9 @@ class GaussianMixture(DensityMixin, Unlabelled):  # type: ignore[misc]
         return Gaussians(last.weights_, standard.applied(last.means_), covariances)
 
     def _start(self, problem: Problem, standard: Standard, random: Any) -> Gaussians:
-        laws, count, width = problem.start(standard.scale, random), self.n_components, len(standard.scale)
+        laws = problem.start(standard.scale, random)
+        count = self.n_components
+        width = len(standard.scale)
         shapes = {
             "weights_init": (count,),
             "means_init": (count, width),
@@ -232,7 +232,8 @@ class GaussianMixture(DensityMixin, Unlabelled):  # type: ignore[misc]
         }
         if unknown := [name for name in [*given, *(columns or ())] if name not in places]:
             raise InputError(f"The model has no column {unknown[0]!r}.")
-        known, row = [places[name] for name in given], np.full((1, self.n_features_in_), np.nan)
+        known = [places[name] for name in given]
+        row = np.full((1, self.n_features_in_), np.nan)
         rest = (
             [at for at in range(row.size) if at not in known]
             if columns is None

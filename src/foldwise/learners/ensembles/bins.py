@@ -74,7 +74,9 @@ def _cut(values: Floats, most: int, edges: Floats, counts: Rows) -> None:
         for at in range(1, present):
             if ordered[at] > ordered[at - 1]:
                 if distinct <= most - made or (at - start) * (most - made) >= present - start:
-                    edges[column, made], made, start = between(ordered[at - 1], ordered[at]), made + 1, at
+                    edges[column, made] = between(ordered[at - 1], ordered[at])
+                    made = made + 1
+                    start = at
                 distinct -= 1
         counts[column] = made + 2
 

@@ -85,11 +85,9 @@ class Ensemble:
 
         The shape is (marks - 1, rows, outputs). With a `cycle`, tree t adds to the output t % cycle.
         """
-        chosen, arrays, stops = (
-            np.arange(X.shape[0]) if rows is None else rows,
-            self._arrays(),
-            np.array(marks, np.intp),
-        )
+        chosen = np.arange(X.shape[0]) if rows is None else rows
+        arrays = self._arrays()
+        stops = np.array(marks, np.intp)
         sums = np.zeros((len(stops) - 1, len(chosen), cycle * self.value.shape[1]))
         trees, nodes = stops[-1] - stops[0], self.starts[stops[-1]] - self.starts[stops[0]]
         is_small = nodes <= _SMALL_TREE * trees and len(chosen) >= 8 and X.shape[1] < 4 * nodes
@@ -114,11 +112,9 @@ class Ensemble:
         found, arrays = np.empty(len(rows), np.intp), self._arrays()
         if sparse.issparse(X):
             own = slice(self.starts[tree], None)
-            routes, thresholds, starts = (
-                arrays.routes[own],
-                arrays.threshold[own],
-                arrays.category_starts[own],
-            )
+            routes = arrays.routes[own]
+            thresholds = arrays.threshold[own]
+            starts = arrays.category_starts[own]
             descend_sparse(
                 SparseRows.of(X), read_only(rows), routes, thresholds, starts, arrays.categories, found
             )
@@ -138,7 +134,8 @@ class Ensemble:
             len(sizes) and self.starts[0] == 0 and self.starts[-1] == count and sizes.min() > 0,
             "trees overlap",
         )
-        own, children = np.arange(count) - np.repeat(self.starts[:-1], sizes), self.routes[:, [0, 1, 3]].T
+        own = np.arange(count) - np.repeat(self.starts[:-1], sizes)
+        children = self.routes[:, [0, 1, 3]].T
         require(
             ((children >= own) & (children < np.repeat(sizes, sizes))).all(), "the nodes are out of order"
         )
@@ -222,12 +219,11 @@ def _add_by_sweeping(
 @step
 def _pass_on(trees: _Arrays, at: int, node: int, columns: Floats, places: Floats) -> None:
     """Move the rows that are at a node to its children."""
-    left, right, missing = (
-        cell(trees.routes, 4 * at),
-        cell(trees.routes, 4 * at + 1),
-        cell(trees.routes, 4 * at + 3),
-    )
-    source, threshold = np.intp(cell(trees.routes, 4 * at + 2)) * _ROWS_ACROSS, cell(trees.threshold, at)
+    left = cell(trees.routes, 4 * at)
+    right = cell(trees.routes, 4 * at + 1)
+    missing = cell(trees.routes, 4 * at + 3)
+    source = np.intp(cell(trees.routes, 4 * at + 2)) * _ROWS_ACROSS
+    threshold = cell(trees.threshold, at)
     for offset in range(0, _ROWS_ACROSS, DOUBLES):
         values, place = load(columns, source + offset), load(places, offset)
         if threshold == threshold:

@@ -26,7 +26,8 @@ _TYPICAL, _FULL = 2**11, 2**24
 @step
 def pack(gradient: Floats, weight: Floats, gradient_size: float, weight_size: float, packed: Array) -> None:
     """The sizes are the terms' mean magnitudes."""
-    per_gradient, per_weight = _TYPICAL / max(gradient_size, 1e-300), _TYPICAL / max(weight_size, 1e-300)
+    per_gradient = _TYPICAL / max(gradient_size, 1e-300)
+    per_weight = _TYPICAL / max(weight_size, 1e-300)
     for row in range(len(packed)):
         rounded = np.int64(np.rint(min(max(gradient[row] * per_gradient, 1.0 - _FULL), _FULL - 1.0)))
         mass = np.int64(np.rint(min(weight[row] * per_weight, _FULL - 1.0)))

@@ -48,7 +48,8 @@ def out_of_bag(trees: Ensemble, bag: Bag, seeds: Rows, X: Matrix, rows: Rows, pl
     """Each row's mean over the trees that did not draw it, or NaN. The bag holds the rows at `places`."""
 
     def of_trees(part: slice) -> tuple[Floats, Floats]:
-        sums, (votes, drawn) = np.zeros((len(rows), trees.value.shape[1])), np.zeros((2, len(rows)))
+        sums = np.zeros((len(rows), trees.value.shape[1]))
+        votes, drawn = np.zeros((2, len(rows)))
         counts = np.empty(len(places))
         for tree in range(part.start, part.stop):
             draw_rows(bag, seeds[tree], counts)

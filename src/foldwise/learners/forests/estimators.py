@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.family import Response
-from foldwise.core.learner import Learner, require, require_array
+from foldwise.core.learner import Learner, LogProbabilities, require, require_array
 from foldwise.core.rules import Rule
 from foldwise.core.threads import each, working
 from foldwise.learners.ensembles.ensemble import Ensemble
@@ -79,10 +79,8 @@ class _Forest(Learner):
             for name, value in vars(self).items()
             if name in ("n_features_in_", "n_outputs_", "n_classes_", "classes_")
         }
-        blank, classifies = (
-            self.tree_kind(**{name: getattr(self, name) for name in _OF_A_TREE}),
-            "classes_" in found,
-        )
+        blank = self.tree_kind(**{name: getattr(self, name) for name in _OF_A_TREE})
+        classifies = "classes_" in found
         trees = (
             tree_of(self.trees_, self.node_facts_, at, self.n_features_in_, classifies)
             for at in range(len(self.trees_))
@@ -145,7 +143,7 @@ class RandomForestRegressor(RegressorMixin, _Forest):  # type: ignore[misc]
         return self._respond(X, "predict")
 
 
-class RandomForestClassifier(ClassifierMixin, _Forest):  # type: ignore[misc]
+class RandomForestClassifier(LogProbabilities, ClassifierMixin, _Forest):  # type: ignore[misc]
     """As `RandomForestRegressor`, for classes.
 
     `smoothing` adds that many imaginary trees that predict the classes' shares, so that no probability is
@@ -194,7 +192,3 @@ class RandomForestClassifier(ClassifierMixin, _Forest):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Floats:
         return self._respond(X, "predict_proba")
-
-    def predict_log_proba(self, X: Any) -> Floats:
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))

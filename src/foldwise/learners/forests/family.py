@@ -79,7 +79,8 @@ class ForestPath(Path):
         count = max(one.n_estimators for one in learners)
         seed = check_random_state(learner.random_state).randint(2**31 - 1)
         self.seeds = np.random.default_rng(seed).integers(2**62, size=count)
-        parts, kept = self._earlier(learner), len(learner.earlier.trees_) if learner.earlier else 0
+        parts = self._earlier(learner)
+        kept = len(learner.earlier.trees_) if learner.earlier else 0
         fresh = slices(count - kept, min(2**16 // len(rows), count // 2 + 1)) if count > kept else []
         parts += each(lambda part: self._grow(self.seeds[kept:][part]), fresh)
         self.trees, self.facts = _joined(parts)
@@ -118,10 +119,8 @@ class ForestPath(Path):
         )
         outputs, learner = targets or self.data.n_classes, self.learners[0]
         nodes = Nodes.empty(len(seeds), 2 * (count // target.least_rows) + 1, outputs)
-        room, work = (
-            Room.empty(count, outputs, targets or 1),
-            Work.empty(count, width, learner.splitter == "random"),
-        )
+        room = Room.empty(count, outputs, targets or 1)
+        work = Work.empty(count, width, learner.splitter == "random")
         listed = None if self.listed is None else self.listed.with_own_room()
         grow_trees(self.ranked, listed, target, self.limits, self.bag, seeds, room, work, nodes)
         routes, threshold, value, facts = (array[: nodes.starts[-1]] for array in nodes[1:])

@@ -124,12 +124,10 @@ def _grow(
     pending[0, 0], pending[0, 1], pending[0, 2], pending[0, 3] = 0, count, 0, -1
     while waiting:
         waiting, node = waiting - 1, node + 1
-        start, stop, depth, parent = (
-            pending[waiting, 0],
-            pending[waiting, 1],
-            pending[waiting, 2],
-            pending[waiting, 3],
-        )
+        start = pending[waiting, 0]
+        stop = pending[waiting, 1]
+        depth = pending[waiting, 2]
+        parent = pending[waiting, 3]
         if parent >= 0:
             nodes.routes[parent, 1] = node
             nodes.routes[parent, 3] = node if nodes.routes[parent, 3] == parent else parent + 1

@@ -10,7 +10,8 @@ from foldwise.learners.trees.tree import LEAF, UNDEFINED, Tree
 def tree_of(trees: Ensemble, facts: Floats, number: int, columns: int, classifies: bool) -> Tree:
     """`facts` holds each node's rows, weight and impurity."""
     nodes = slice(*trees.starts[number : number + 2])
-    (left, right, column, missing), value = trees.routes[nodes].T.astype(np.intp), trees.value[nodes]
+    left, right, column, missing = trees.routes[nodes].T.astype(np.intp)
+    value = trees.value[nodes]
     inner, (rows, mass, impurity) = left != right, facts[nodes].T.copy()
     tree = Tree(
         n_features=columns,

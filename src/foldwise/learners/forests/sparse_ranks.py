@@ -53,7 +53,8 @@ def rank_cells(X: Matrix) -> tuple[Array, Floats, Listed]:
         np.empty((count + 1) * EIGHT, np.int32),
         np.empty(EIGHT, np.intp),
     )
-    edges, codes = np.empty((width, np.diff(starts).max() + 1)), np.empty(X.shape, np.uint16)
+    edges = np.empty((width, np.diff(starts).max() + 1))
+    codes = np.empty(X.shape, np.uint16)
     _rank(cells.values, listed, edges)
     codes[:] = listed.zero_codes
     codes[cells.rows, cells.columns] = listed.codes

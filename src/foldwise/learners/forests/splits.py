@@ -92,7 +92,8 @@ def search(
     for at in range(0, length * EIGHT, EIGHT):
         ranks = load_eight(room.ranks, at)
         store_eight(room.values, at, if_less(0.0, ranks, ranks, fills))
-        low, high = if_less(0.0, ranks, if_less(ranks, low, ranks, low), low), larger(high, ranks)
+        low = if_less(0.0, ranks, if_less(ranks, low, ranks, low), low)
+        high = larger(high, ranks)
     cuts = room.values[count * EIGHT * (count > FEW_ROWS or len(shares) > 0) :]
     bins = 1 if len(shares) else count if count <= FEW_ROWS else min(count + 12, MOST_BINS)
     if len(shares):
@@ -141,10 +142,8 @@ def _tabulate_pairs(room: Room, strands: int, cuts: Array, bins: int) -> None:
             total = weight = rows = eight(0.0)
             for slot in range(room.strands[strand, 0], room.strands[strand, 1]):
                 inside = if_less(load_eight(room.values, slot * EIGHT), bound, 1.0, 0.0)
-                total, weight = (
-                    multiply_add(inside, cell(terms, slot), total),
-                    multiply_add(inside, cell(room.weight, slot), weight),
-                )
+                total = multiply_add(inside, cell(terms, slot), total)
+                weight = multiply_add(inside, cell(room.weight, slot), weight)
                 rows += inside
             store_eight(table, pivot * BIN, total)
             store_eight(table, pivot * BIN + EIGHT, weight)
@@ -160,10 +159,8 @@ def _tabulate_buckets(
     while first < last:
         count, block = last - first, room.packed[output, first:]
         if rows > histograms.BLOCK:
-            count, block = (
-                histograms.take_block(room.packed[output], room.positions[first:last], room.block),
-                room.block,
-            )
+            count = histograms.take_block(room.packed[output], room.positions[first:last], room.block)
+            block = room.block
         if listed is None:
             histograms.add_rows(room.buckets, 0, room.positions[first : first + count], block, room.cells)
         else:
@@ -183,7 +180,9 @@ def _scan(
 ) -> tuple[Any, Any]:
     """The weights add up to `count`. A class's terms are its weights."""
     best, chosen, tables, mass = eight(-1.0), eight(0.0), room.tables, np.float32(count)
-    fewest, lightest, shares = eight(target.least_rows - 0.5), eight(least_weight), room.shares
+    fewest = eight(target.least_rows - 0.5)
+    lightest = eight(least_weight)
+    shares = room.shares
     for cut in range(bins):
         total, left, rows = sums_at(tables, cut * BIN)
         if target.criterion == SQUARES:
@@ -197,10 +196,8 @@ def _scan(
                 left, rows = left + weight, rows + more
             spread = eight(0.0)
             for strand in range(strands):
-                weight, share = (
-                    load_eight(tables, strand * tables.shape[1] + cut * BIN + EIGHT),
-                    shares[strand],
-                )
+                weight = load_eight(tables, strand * tables.shape[1] + cut * BIN + EIGHT)
+                share = shares[strand]
                 if target.criterion == ENTROPY:
                     spread += (
                         _x_log_x(weight) + _x_log_x(share * mass - weight) - _x_log_x(eight(share)) * mass
@@ -214,5 +211,6 @@ def _scan(
             gain = spread * mass / (larger(left, 1e-3) * right)
         gain = if_less(fewest, rows, if_less(rows, mass - fewest, gain, -1.0), -1.0)
         gain = if_less(left, lightest, -1.0, if_less(right, lightest, -1.0, gain))
-        chosen, best = if_less(best, gain, load_eight(cuts, cut * EIGHT), chosen), larger(gain, best)
+        chosen = if_less(best, gain, load_eight(cuts, cut * EIGHT), chosen)
+        best = larger(gain, best)
     return best, chosen

@@ -1,6 +1,4 @@
-"""Probabilities from a machine's scores: Platt's sigmoid on held-out scores, coupled over pairs of
-classes.
-"""
+"""Probabilities from a machine's scores: Platt's sigmoid on held-out scores, coupled over class pairs."""
 
 from collections.abc import Iterator
 
@@ -58,7 +56,8 @@ def fit_sigmoids(scores: Floats, positive: Array, weight: Floats) -> Floats:
     As in Platt (1999), the targets stop short of 0 and 1, so that separable scores have an optimum.
     """
     ups, downs = weight[positive].sum(), weight[~positive].sum()
-    y, start = np.where(positive, (ups + 1) / (ups + 2), 1 / (downs + 2)), np.zeros((len(scores), 2))
+    y = np.where(positive, (ups + 1) / (ups + 2), 1 / (downs + 2))
+    start = np.zeros((len(scores), 2))
     if not len(y):
         return np.tile([1.0, 0.0], (len(scores), 1))
     start[:, 1] = prior = np.log((ups + 1) / (downs + 1))
@@ -76,7 +75,8 @@ def coupled(log_odds: Floats, classes: int) -> Floats:
     shares = Logistic().probabilities(log_odds.reshape(1, 1, -1))[0].reshape(2, *log_odds.shape)
     if classes == 2:
         return np.concatenate(shares[::-1], axis=-1)
-    (first, second), wins = np.triu_indices(classes, 1), np.zeros((*log_odds.shape[:-1], classes, classes))
+    first, second = np.triu_indices(classes, 1)
+    wins = np.zeros((*log_odds.shape[:-1], classes, classes))
     wins[..., second, first], wins[..., first, second] = shares.clip(1e-7, 1 - 1e-7)
     system = 1 - wins * wins.mT
     system[..., np.arange(classes), np.arange(classes)] = 1 + np.square(wins).sum(axis=-2)

@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, read_only
 from foldwise.core.family import Response
-from foldwise.core.learner import Learner, require, require_array
+from foldwise.core.learner import Learner, LogProbabilities, require, require_array
 from foldwise.core.rules import Rule
 from foldwise.core.threads import Once, working
 from foldwise.learners.kernels.decisions import Machines, classify
@@ -41,7 +41,8 @@ class _Machine(Learner):
         count, classes = len(self.support_), len(self.n_support_)
         sign, columns = -1 if classes == 2 else 1, np.zeros((1, count), np.intp)
         if classes > 1:
-            pairs, own = np.zeros((classes, classes), np.intp), np.repeat(np.arange(classes), self.n_support_)
+            pairs = np.zeros((classes, classes), np.intp)
+            own = np.repeat(np.arange(classes), self.n_support_)
             pairs[np.triu_indices(classes, 1)] = np.arange(len(self.intercept_))
             others = np.arange(classes - 1)[:, None]
             columns = (pairs + pairs.T)[own, others + (others >= own)]
@@ -70,7 +71,9 @@ class _Machine(Learner):
             )
 
     def check_fitted_state(self) -> None:
-        count, classes, width = len(self.support_), len(getattr(self, "classes_", [0])), self.n_features_in_
+        count = len(self.support_)
+        classes = len(getattr(self, "classes_", [0]))
+        width = self.n_features_in_
         machines = max(classes * (classes - 1) // 2, 1)
         require_array(self.support_, np.int32, count)
         require_array(self.n_support_, np.int32, classes)
@@ -138,7 +141,7 @@ def _has_probabilities(model: "SVC") -> bool:
     return True
 
 
-class SVC(ClassifierMixin, _Machine):  # type: ignore[misc]
+class SVC(LogProbabilities, ClassifierMixin, _Machine):  # type: ignore[misc]
     """A support vector classifier, with the parameters and attributes of scikit-learn's.
 
     `gamma="scale"` is one over the sum of the columns' variances, and `gamma_` holds the value used.
@@ -197,7 +200,3 @@ class SVC(ClassifierMixin, _Machine):  # type: ignore[misc]
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
         return self._classify(X, "predict_proba")
-
-    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
-    def predict_log_proba(self, X: Any) -> Floats:
-        return np.asarray(np.log(self.predict_proba(X)))

@@ -62,15 +62,11 @@ class Cached:
         self.last_used[slots[slots >= 0]] = self.clock
         if len(absent := rows[slots < 0]):
             if self.filled + len(absent) <= len(self.kept):
-                free, self.filled = (
-                    np.arange(self.filled, self.filled + len(absent)),
-                    self.filled + len(absent),
-                )
+                free = np.arange(self.filled, self.filled + len(absent))
+                self.filled = self.filled + len(absent)
             else:
-                free, self.filled = (
-                    np.argpartition(self.last_used, len(absent) - 1)[: len(absent)],
-                    len(self.kept),
-                )
+                free = np.argpartition(self.last_used, len(absent) - 1)[: len(absent)]
+                self.filled = len(self.kept)
                 self.slot_of[self.row_in[free]] = -1
             self.slot_of[absent], self.row_in[free], self.last_used[free] = free, absent, self.clock
             self.points.fill(self.rows[absent], self.panels, self.kept, free)

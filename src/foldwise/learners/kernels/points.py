@@ -106,12 +106,10 @@ def _interleave(points: Points, rows: Rows, cells: Array, h: Array) -> None:
     lanes = cells.shape[2]
     for place in range((len(rows) + lanes - 1) // lanes * lanes):
         row = rows[min(place, len(rows) - 1)]
-        source, target, lane, h[place] = (
-            points.z[row],
-            cells[place // lanes],
-            np.uintp(place % lanes),
-            points.h[row],
-        )
+        source = points.z[row]
+        target = cells[place // lanes]
+        lane = np.uintp(place % lanes)
+        h[place] = points.h[row]
         for column in range(np.uintp(len(source))):
             target[column, lane] = source[column]
 

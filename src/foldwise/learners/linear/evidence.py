@@ -40,7 +40,8 @@ def _spectrum(problem: Tall | Wide) -> _Spectrum:
         squares, vectors = np.linalg.eigh(problem.gram)
         basis = np.zeros((problem.width, len(squares)))
         if len(squares) and squares[0] > 1e-7 * squares[-1]:
-            along, basis[problem.varying] = vectors.T @ problem.cross[:, 0] / np.sqrt(squares), vectors
+            along = vectors.T @ problem.cross[:, 0] / np.sqrt(squares)
+            basis[problem.varying] = vectors
             if (rest := float(problem.y_scatter[0] - along @ along)) > 1e-6 * problem.y_scatter[0]:
                 return _Spectrum(np.sqrt(squares), basis, along, rest, mass)
         # The moments have lost the small columns or the small residual, and the rows' triangle has not.
@@ -85,7 +86,8 @@ def _maximize(spectrum: _Spectrum, variance: float, learner: Any) -> _Belief:
         determined = (values**2 / (values**2 + prior / noise)).sum()
         prior = (determined + 2 * learner.lambda_1 + 1e-300) / (b @ b + 2 * learner.lambda_2 + 1e-300)
         noise = (mass - determined + 2 * learner.alpha_1) / (residual + 2 * learner.alpha_2 + 1e-300)
-        converged, last = len(scores) > 1 and np.abs(spectrum.basis @ (b - last)).sum() < learner.tol, b
+        converged = len(scores) > 1 and np.abs(spectrum.basis @ (b - last)).sum() < learner.tol
+        last = b
 
 
 class EvidencePath(LinearPath):
@@ -95,11 +97,9 @@ class EvidencePath(LinearPath):
         variance = float(training.design.target_scatter(training)[0] / training.mass + np.finfo(float).eps)
         for width, members in self.by_width():
             problem = (Tall if width < training.count else Wide)(training, width, candidates[0].learner)
-            spectrum, self.origin[:width], self.levels[members] = (
-                _spectrum(problem),
-                problem.x_mean,
-                problem.y_mean,
-            )
+            spectrum = _spectrum(problem)
+            self.origin[:width] = problem.x_mean
+            self.levels[members] = problem.y_mean
             for index in members:
                 belief = _maximize(spectrum, variance, candidates[index].learner)
                 self.beliefs[index] = spectrum, belief
@@ -109,7 +109,8 @@ class EvidencePath(LinearPath):
         return "" if self.beliefs[index][1].converged else "did not converge; raise max_iter"
 
     def model(self, index: int) -> Any:
-        (spectrum, belief), ([slopes], [intercept]) = self.beliefs[index], self.coefficients(index)
+        spectrum, belief = self.beliefs[index]
+        [slopes], [intercept] = self.coefficients(index)
         learner, basis, width = self.candidates[index].learner, spectrum.basis, len(slopes)
         covariance = basis / (belief.noise * spectrum.values**2 + belief.prior) @ basis.T
         if basis.shape[1] < width:

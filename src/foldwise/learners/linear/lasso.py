@@ -45,7 +45,8 @@ def solvers_for(problem: Problem) -> Iterator[Solver]:
     else:
         assert isinstance(problem, Wide)
         transposed = np.ascontiguousarray(problem.Z.T)
-        columns, Y = Columns(transposed, np.zeros(problem.width), np.ones(len(problem.Z))), problem.Y
+        columns = Columns(transposed, np.zeros(problem.width), np.ones(len(problem.Z)))
+        Y = problem.Y
     for y in Y.T:
         yield WorkingSets(columns, y.copy(), positive).solve
 
@@ -65,7 +66,10 @@ class LassoPath(LinearPath):
 
     def _follow(self, problem: Problem, solve: Solver, members: list[int], target: int) -> None:
         used = used_by(problem)
-        b, masses, found, ratio = np.zeros(len(used)), np.full(len(used), self.training.mass), [], -1.0
+        b = np.zeros(len(used))
+        masses = np.full(len(used), self.training.mass)
+        found = []
+        ratio = -1.0
         for index in members:
             learner = self.candidates[index].learner
             if learner.l1_ratio != ratio:
@@ -88,7 +92,8 @@ class LassoPath(LinearPath):
         return f"did not converge (duality gap {max(gaps):.2g}); raise max_iter or alpha" if gaps else ""
 
     def model(self, index: int) -> Any:
-        learner, (slopes, intercepts) = self.candidates[index].learner, self.coefficients(index)
+        learner = self.candidates[index].learner
+        slopes, intercepts = self.coefficients(index)
         gaps, sweeps, _ = zip(*self.outcomes[index], strict=True)
         shaped = 0 if len(slopes) == 1 else slice(None)
         return learner.fitted(

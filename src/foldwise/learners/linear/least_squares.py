@@ -32,7 +32,8 @@ def _alphas(candidates: Sequence[Candidate], targets: int) -> Floats:
 
 def _nonnegative(problem: Problem, alphas: Floats) -> Floats:
     """`problem.solve` with no coefficient under zero, which is an elastic net with no L1 penalty."""
-    used, found = used_by(problem), np.zeros((len(alphas), problem.width, len(problem.y_mean)))
+    used = used_by(problem)
+    found = np.zeros((len(alphas), problem.width, len(problem.y_mean)))
     sweeps = int(getattr(problem.learner, "max_iter", None) or 10_000)
     for target, solve in enumerate(solvers_for(problem)):
         b, none = np.zeros((2, len(used)))

@@ -233,10 +233,8 @@ class Iterative(Problem):
     def solve(self, alphas: Floats) -> Floats:
         targets = len(self.y_mean)
         penalties = np.repeat(alphas, targets)
-        cells, Y = (
-            SparseRows.of(self.X),
-            self.weight[:, None] * (self.design.Y[self.training.rows] - self.y_mean),
-        )
+        cells = SparseRows.of(self.X)
+        Y = self.weight[:, None] * (self.design.Y[self.training.rows] - self.y_mean)
         residual = np.tile(self.X.T @ Y - np.outer(self.mean, Y.sum(axis=0)), len(alphas))
         # With no penalty to speak of, steps that treat most columns alike lead to the least-norm solution.
         typical = np.median(self.sizes[self.sizes > 0]) if self.sizes.any() else 1.0

@@ -20,9 +20,7 @@ def _on_chunk(
 
 
 class StreamedDesign(Design):
-    """A block's summary is its moments, of which a classifier's are each column's alone, and its classes'
-    sizes.
-    """
+    """A block's summary is its moments and its classes' sizes. A classifier's moments are by column."""
 
     holds_rows = False
 
@@ -36,7 +34,8 @@ class StreamedDesign(Design):
         return self.parts
 
     def spreads(self, training: Sequence[int], weighted: bool) -> Moments:
-        (count, mean, scatter), width = merge([self.parts[block] for block in training]), self.data.X.shape[1]
+        count, mean, scatter = merge([self.parts[block] for block in training])
+        width = self.data.X.shape[1]
         return Moments(count, mean[:width], (scatter if scatter.ndim == 1 else scatter.diagonal())[:width])
 
     def target_scatter(self, training: TrainingSet) -> Floats:

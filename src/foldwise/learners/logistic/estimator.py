@@ -9,14 +9,14 @@ from sklearn.base import ClassifierMixin
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import ParameterError
-from foldwise.core.learner import require
+from foldwise.core.learner import LogProbabilities, require
 from foldwise.core.rules import Rule
 from foldwise.learners.linear.estimators import LinearModel
 from foldwise.learners.logistic.family import Logistics
 from foldwise.losses.likelihoods import log_loss_of
 
 
-class LogisticRegression(ClassifierMixin, LinearModel):  # type: ignore[misc]
+class LogisticRegression(LogProbabilities, ClassifierMixin, LinearModel):  # type: ignore[misc]
     """Logistic or softmax regression, with the parameters and attributes of scikit-learn's.
 
     Set the penalty by `C` or by `alpha`, which is 1 / C. `l1_ratio` is 0 for L2 and 1 for L1. Every `solver`
@@ -99,10 +99,6 @@ class LogisticRegression(ClassifierMixin, LinearModel):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Floats:
         scores = self._scores(X)
         return np.asarray(log_loss_of(len(self.classes_)).probabilities(scores.T[None])[0].T)
-
-    def predict_log_proba(self, X: Any) -> Floats:
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
 
     def check_fitted_state(self) -> None:
         super().check_fitted_state()

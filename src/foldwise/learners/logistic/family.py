@@ -36,7 +36,8 @@ class LogisticPath(LinearPath):
             )
         self.loss, self.constant = log_loss_of(len(self.present)), constant_of(learner)
         super().__init__(training, candidates, self.loss.outputs)
-        codes, intercept = np.searchsorted(self.present, every).astype(float), bool(learner.fit_intercept)
+        codes = np.searchsorted(self.present, every).astype(float)
+        intercept = bool(learner.fit_intercept)
         self.fits: dict[int, Fit] = {}
         for width, members in self.by_width():
             objectives = Objectives(self.loss, codes, of_class, means[:width], intercept, self.constant)
@@ -47,10 +48,8 @@ class LogisticPath(LinearPath):
             self.origin[:width] = objective.origin[:width]
             if whole is None and (space := RowSpace.of(objective, scale, scatter[:width], learners.values())):
                 fit = Fit(space.objective, space.objective, np.ones(len(space.objective.origin)), learners)
-                fit.objective, fit.points = (
-                    objective,
-                    {at: space.point(one) for at, one in fit.points.items()},
-                )
+                fit.objective = objective
+                fit.points = {at: space.point(one) for at, one in fit.points.items()}
             else:
                 fit = Fit(objective, whole or objective, scale, learners)
             for at in members:

@@ -74,10 +74,8 @@ class Fit:
         is_tall = len(objective.rows) >= 200 * objective.size and len(objective.rows) * objective.size > 2**17
         if is_tall and learner.earlier is None:
             # A penalty of its own keeps a column that the pilot's rows separate from running off.
-            pilot, l2 = (
-                objective.sample(7),
-                self.l2(penalized[len(penalized) // 2] if penalized else members[0])[None],
-            )
+            pilot = objective.sample(7)
+            l2 = self.l2(penalized[len(penalized) // 2] if penalized else members[0])[None]
             first = pilot.curvature(start[None])
             guard = 1e-4 * np.resize(first if first.ndim == 3 else first.diagonal(0, 2, 3), l2.shape)
             found = newton.minimize(pilot, start[None], l2 + guard, 0.01, 10, first)
@@ -92,7 +90,8 @@ class Fit:
             floor = 0.0 if l2.any() else 1e-3 * objective.weight[objective.weight > 0].min()
             starts = np.tile(start, (len(group), 1))
             if self.whole is not objective and l2.any():
-                starts, curvature = newton.minimize(objective, starts, l2, 1e-2, 20, curvature).points, None
+                starts = newton.minimize(objective, starts, l2, 1e-2, 20, curvature).points
+                curvature = None
             found = newton.minimize(self.whole, starts, l2, learner.tol, learner.max_iter, curvature, floor)
             for at, point, rounds, converged in zip(group, *found, strict=True):
                 self._record(at, point, rounds, converged)
@@ -101,7 +100,9 @@ class Fit:
             start, curvature = found.points[-1], None
 
     def _record(self, at: int, point: Floats, rounds: int, converged: bool) -> None:
-        self.points[at], self.rounds[at], self.troubles[at] = point, rounds, "" if converged else _UNCONVERGED
+        self.points[at] = point
+        self.rounds[at] = rounds
+        self.troubles[at] = "" if converged else _UNCONVERGED
 
     def _is_separable(self, point: Floats, floor: float) -> bool:
         """Near an optimum Newton's step is tiny.

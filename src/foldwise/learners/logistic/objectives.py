@@ -30,7 +30,9 @@ class Objectives(NamedTuple):
     def of(self, training: TrainingSet) -> LinearObjective:
         data, rows = training.design.data, training.rows
         weight = self.of_class[data.y[rows]] * (1.0 if data.weight is None else data.weight[rows])
-        rows, weight, X = rows[weight > 0], weight[weight > 0], training.design.columns(len(self.means))
+        rows = rows[weight > 0]
+        weight = weight[weight > 0]
+        X = training.design.columns(len(self.means))
         means, y = self.means, self.codes[data.y[rows]]
         if self.constant:
             stack = sparse.hstack if sparse.issparse(X) else np.hstack
@@ -55,8 +57,7 @@ class Objectives(NamedTuple):
 
 
 class RowSpace(NamedTuple):
-    """With an L2 penalty the slopes are a mix of the rows, so a wide problem has only as many unknowns as
-    rows.
+    """A wide problem with only as many unknowns as rows: with an L2 penalty, the slopes are a mix of those.
 
     With Z Z^T = U S^2 U^T, `objective` is on the columns U S, and its slopes a stand for Z^T U a / S.
     """
@@ -87,7 +88,8 @@ class RowSpace(NamedTuple):
         real = np.flatnonzero(wide.weight)
         Z = (wide.X[wide.rows[real]] - wide.origin) / scale
         values, vectors = np.linalg.eigh(Z @ Z.T)
-        roots, vectors = np.sqrt(values[kept := values > 1e-13 * values[-1]]), vectors[:, kept]
+        roots = np.sqrt(values[kept := values > 1e-13 * values[-1]])
+        vectors = vectors[:, kept]
         if not len(roots):
             return None
         arguments = (

@@ -27,7 +27,8 @@ class Tree(NamedTuple):
     @classmethod
     def for_points(cls, count: int) -> "Tree":
         leaves = 2 ** max(int(np.ceil(np.log2(count / SINGLES))), 0)
-        places, nodes = np.zeros((3, leaves, SINGLES), np.float32), np.zeros((2 * leaves, 10), np.float32)
+        places = np.zeros((3, leaves, SINGLES), np.float32)
+        nodes = np.zeros((2 * leaves, 10), np.float32)
         return cls(np.arange(count), count * np.arange(leaves + 1) // leaves, places, nodes)
 
 
@@ -114,7 +115,8 @@ def repel(tree: Tree, angle: float, first: int, last: int, pushes: Array) -> flo
             load(places[1], leaf * SINGLES),
             load(places[2], leaf * SINGLES),
         )
-        sums, box = (zeros(places), zeros(places), zeros(places), zeros(places)), nodes[leaves + leaf]
+        sums = zeros(places), zeros(places), zeros(places), zeros(places)
+        box = nodes[leaves + leaf]
         waiting[0], count = 1, 1
         while count:
             count -= 1
@@ -173,5 +175,6 @@ def affinities(squares: Floats, perplexity: float) -> Floats:
         shares = np.exp(squares * -np.exp2(sharpness))
         mass = shares.sum(axis=1, keepdims=True)
         entropy = np.log(mass) + np.exp2(sharpness) * np.vecdot(shares, squares)[:, None] / mass
-        sharpness, stride = sharpness + np.where(entropy > np.log(perplexity), stride, -stride), stride / 2
+        sharpness = sharpness + np.where(entropy > np.log(perplexity), stride, -stride)
+        stride = stride / 2
     return np.asarray(shares / mass)

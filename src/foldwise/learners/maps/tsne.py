@@ -27,7 +27,9 @@ _TO_PLACE, _PLACING_PERPLEXITY = 15, 5.0
 
 class _Map:
     def __init__(self, shares: Any, start: Floats, angle: float) -> None:
-        self.shares, self.angle, self.tree = shares, angle, forces.Tree.for_points(len(start))
+        self.shares = shares
+        self.angle = angle
+        self.tree = forces.Tree.for_points(len(start))
         self.edges = (
             shares.indptr.astype(np.intp),
             shares.indices.astype(np.int32),

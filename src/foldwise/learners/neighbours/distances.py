@@ -6,17 +6,20 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+from foldwise.compiled.tiles import LARGEST, SQUARED, SUMMED
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import InputError, ParameterError
 from foldwise.core.threads import checkpoint, slices
 
-COMPILED = ("euclidean", "manhattan", "chebyshev", "cosine", "haversine")
+_NORMS = {"manhattan": SUMMED, "chebyshev": LARGEST} | dict.fromkeys(
+    ["euclidean", "cosine", "haversine"], SQUARED
+)
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "infinity": "chebyshev"}
 _OPTIONS = {"minkowski": {"p"}, "seuclidean": {"V"}, "mahalanobis": {"VI"}}
 _PLAIN = ("sqeuclidean", "braycurtis", "canberra", "correlation", "hamming", "jaccard", "dice")
 OVERFLOW = "X holds values so large that their distances overflow. Rescale them."
-METRIC = rules.only(*COMPILED, *_ALIASES, *_OPTIONS, *_PLAIN, "precomputed") | rules.FUNCTION
+METRIC = rules.only(*_NORMS, *_ALIASES, *_OPTIONS, *_PLAIN, "precomputed") | rules.FUNCTION
 METRIC_PARAMS = rules.NONE | rules.instance(dict, "a dict")
 
 
@@ -46,9 +49,17 @@ class Distance(NamedTuple):
             )
         return cls(_ALIASES.get(metric, metric), options)
 
+    @property
+    def norm(self) -> float | None:
+        """What the compiled searches measure, if they can."""
+        if self.metric != "minkowski":
+            return None if callable(self.metric) else _NORMS.get(self.metric)
+        return float(self.options["p"]) if len(self.options) == 1 and self.options["p"] > 0 else None
+
     def search(self, X: Array, rows: Rows, queries: Array, distances: Floats, nearest: Rows) -> None:
         """Fill the last two with each query's nearest among `rows` of X. It measures every pair."""
-        k, references = distances.shape[1], X[:0] if self.metric == "precomputed" else X[rows]
+        k = distances.shape[1]
+        references = X[:0] if self.metric == "precomputed" else X[rows]
         for part in slices(len(queries), 2**20 // len(rows)):
             checkpoint()
             if self.metric == "precomputed":
@@ -61,7 +72,8 @@ class Distance(NamedTuple):
                 raise InputError(f"The metric {self.metric!r} gave a distance that is negative or NaN.")
             query, place = np.nonzero(table <= np.partition(table, k - 1)[:, k - 1, None])
             chosen = place[first_of_each(query, table[query, place], len(table), k)]
-            distances[part], nearest[part] = np.take_along_axis(table, chosen, axis=1), rows[chosen]
+            distances[part] = np.take_along_axis(table, chosen, axis=1)
+            nearest[part] = rows[chosen]
 
 
 def first_of_each(query: Rows, distances: Floats, count: int, k: int) -> Rows:

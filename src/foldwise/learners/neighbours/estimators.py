@@ -138,8 +138,8 @@ class KNeighborsRegressor(RegressorMixin, _Neighbours):  # type: ignore[misc]
     """The mean target of the nearest rows, with the parameters of scikit-learn's.
 
     The search is exact, and of equally distant rows it takes the earlier. It is compiled for Euclidean,
-    Manhattan, Chebyshev, cosine and haversine distance. `predict(None)` gives each training row's from the
-    others.
+    Manhattan, Minkowski, Chebyshev, cosine and haversine distance. `predict(None)` gives each training row's
+    from the others.
     """
 
     family = NearestNeighbours()

@@ -143,7 +143,8 @@ class NeighboursPath(Path):
         y, labels = data.y[self.rows], {}
         if data.classes is not None:
             present = classes_in(data, self.rows)
-            y, labels = np.searchsorted(present, y), {"classes_": data.classes[present], "outputs_2d_": False}
+            y = np.searchsorted(present, y)
+            labels = {"classes_": data.classes[present], "outputs_2d_": False}
         if isinstance(X := data.X, np.ndarray):
             kept = X.take(self.rows, axis=0)
         else:

@@ -5,16 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from foldwise.compiled.tiles import LARGEST, SQUARED, SUMMED
 from foldwise.core.arrays import Floats, Matrix, Rows, read_only
 from foldwise.core.errors import InputError
 from foldwise.core.threads import Once, each, slices, thread_count
 from foldwise.learners.neighbours import kd_tree, products, scan
-from foldwise.learners.neighbours.distances import COMPILED, OVERFLOW, Distance
+from foldwise.learners.neighbours.distances import OVERFLOW, Distance
 from foldwise.learners.sparsity import dense
 
 _MOST_NEIGHBOURS_BY_TREE = 256
-_NORMS = {"manhattan": SUMMED, "chebyshev": LARGEST}
 
 
 class Neighbours(NamedTuple):
@@ -57,13 +55,16 @@ class Index:
     def __init__(
         self, embedded: Matrix, rows: Rows, metric: Any, algorithm: str, options: dict[str, Any] | None = None
     ) -> None:
-        self.plain = None if metric in COMPILED else Distance(metric, options or {})
+        distance = Distance(metric, options or {})
+        self.plain, self.norm = distance if distance.norm is None else None, distance.norm
         self.X, self.rows, self.metric, self.algorithm = embedded, rows, metric, algorithm
         self._built: dict[Any, Once[Any]] = {scan: Once(), kd_tree: Once(), products: Once()}
 
     def _method(self, k: int) -> Any:
         if not isinstance(self.X, np.ndarray):
             return products
+        if self.metric == "minkowski":
+            return kd_tree
         if self.algorithm in ("kd_tree", "brute"):
             return kd_tree if self.algorithm == "kd_tree" else scan
         width = self.X.shape[1]
@@ -91,7 +92,7 @@ class Index:
             )
             return found
         method = self._method(k)
-        norm = self.metric if method is products else _NORMS.get(self.metric, SQUARED)
+        norm = self.metric if method is products else self.norm
         structure = self._built[method].get(lambda: method.build(self.X, self.rows, norm))
 
         def fill(part: slice) -> None:
@@ -104,6 +105,8 @@ class Index:
             method.search(self.X, structure, points, distances, found.rows[part])
             if self.metric == "euclidean":
                 np.sqrt(distances, out=distances)
+            elif self.metric == "minkowski" and self.norm:
+                distances **= 1 / self.norm
             elif self.metric == "cosine":
                 distances /= 2
             elif self.metric == "haversine":

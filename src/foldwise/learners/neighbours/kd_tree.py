@@ -19,13 +19,13 @@ _LEAF = 32
 class KdTree(NamedTuple):
     """cells[leaf, column, place] and rows[leaf, place] hold the references; boxes[node] is (low, high)."""
 
-    norm: int
+    norm: float
     cells: Floats
     rows: Rows
     boxes: Floats
 
 
-def build(X: Array, rows: Rows, norm: int) -> KdTree:
+def build(X: Array, rows: Rows, norm: float) -> KdTree:
     leaves, width = 1 << ((len(rows) - 1) // _LEAF).bit_length(), X.shape[1]
     tree = KdTree(
         norm,

@@ -51,7 +51,7 @@ class Panels(NamedTuple):
     rows: Rows
     centre: Floats
     scale: float
-    norm: int
+    norm: float
     cells: Array
     starts: Array
 
@@ -70,7 +70,7 @@ class _Lists(NamedTuple):
     ties: Rows
 
 
-def build(X: Array, rows: Rows, norm: int) -> Panels:
+def build(X: Array, rows: Rows, norm: float) -> Panels:
     sample = np.sort(X[rows[:: len(rows) // 64 + 1]].astype(np.float64), axis=0)
     spread = float((sample[len(sample) * 7 // 8] - sample[len(sample) // 8]).max())
     count, width = padded(len(rows), SINGLES), X.shape[1]
@@ -177,7 +177,9 @@ def _score_tile(
     panels: Panels, panel: int, packed: Array, group: int, width: int, limits: Array, tile: Array
 ) -> int:
     """Score eight queries against one panel. Returns a bit for each query that has a close reference."""
-    start, at, to = load(panels.starts, panel * SINGLES), group * width * TILE, panel * width * SINGLES
+    start = load(panels.starts, panel * SINGLES)
+    at = group * width * TILE
+    to = panel * width * SINGLES
     if panels.norm == SUMMED:
         scores = norm_tile(SUMMED, packed, at, TILE, panels.cells, to, SINGLES, width, start)
     elif panels.norm == LARGEST:
@@ -224,10 +226,8 @@ def _shorten(
         _rank(X, panels, point, members[:count], lists)
         count, unit = k, panels.scale if panels.norm != SQUARED else panels.scale**2
         for rank in range(k):
-            members[rank], scores[rank] = (
-                lists.ranked_members[rank],
-                min(lists.ranked[rank] * unit - offset, limit),
-            )
+            members[rank] = lists.ranked_members[rank]
+            scores[rank] = min(lists.ranked[rank] * unit - offset, limit)
         lists.limits[query] = min(limit, _limit(lists.ranked[k - 1] * unit, size, offset, error))
     lists.counts[query] = count
 
@@ -277,7 +277,7 @@ def _rank(X: Array, panels: Panels, point: Floats, members: Rows, lists: _Lists)
 
 
 @step
-def _distance(reference: Array, point: Floats, norm: int) -> float:
+def _distance(reference: Array, point: Floats, norm: float) -> float:
     whole = len(point) // DOUBLES * DOUBLES if len(point) > SEQUENTIAL_WIDTH else 0
     lanes = splat(0.0)
     for at in range(0, whole, DOUBLES):

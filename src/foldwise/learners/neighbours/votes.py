@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 
 from foldwise.compiled.jit import kernel
+from foldwise.compiled.packing import NO_LABELS, NO_TARGET
 from foldwise.core.arrays import Array, Floats, Rows, read_only
 from foldwise.core.errors import InputError
 from foldwise.learners.neighbours.index import Neighbours
-
-_NO_VALUES = read_only(np.empty((0, 0)))
-_NO_LABELS = read_only(np.empty(0, np.intp))
 
 
 def vote(found: Neighbours, learners: Sequence[Any], y: Array, prior: Floats | None) -> Floats:
@@ -19,7 +17,7 @@ def vote(found: Neighbours, learners: Sequence[Any], y: Array, prior: Floats | N
     counts = np.array([learner.n_neighbors for learner in learners], np.intp)
     by_distance = np.array([learner.weights == "distance" for learner in learners])
     values, labels = (
-        (read_only(y.reshape(len(y), -1)), _NO_LABELS) if prior is None else (_NO_VALUES, read_only(y))
+        (read_only(y.reshape(len(y), -1)), NO_LABELS) if prior is None else (NO_TARGET, read_only(y))
     )
     result = np.empty((len(learners), len(found.rows), values.shape[1] if prior is None else len(prior)))
     _vote(

@@ -12,7 +12,7 @@ from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import DivergenceError, InputError, ParameterError
 from foldwise.core.family import Data, Response
-from foldwise.core.learner import Learner, require, require_array
+from foldwise.core.learner import Learner, LogProbabilities, require, require_array
 from foldwise.core.rules import Rule
 from foldwise.core.threads import working
 from foldwise.learners.recipe.family import RecipePath, Recipes
@@ -56,7 +56,9 @@ class Trained(Learner):
 
     def recipe(self, count: int) -> Recipe:
         """Complete and checked, for that many classes or targets."""
-        recipe, name, classifies = self.parts(), type(self).__name__, isinstance(self, ClassifierMixin)
+        recipe = self.parts()
+        name = type(self).__name__
+        classifies = isinstance(self, ClassifierMixin)
         loss = recipe.loss or (log_loss_of(count) if classifies else Squared())
         if loss.for_classes not in (None, classifies):
             kind = "classes" if loss.for_classes else "numbers"
@@ -163,7 +165,7 @@ def _gives_probabilities(learner: Trained) -> bool:
     return True
 
 
-class TrainedClassifier(ClassifierMixin, Trained):  # type: ignore[misc]
+class TrainedClassifier(LogProbabilities, ClassifierMixin, Trained):  # type: ignore[misc]
     classes_: Array
 
     def predict(self, X: Any) -> Array:
@@ -173,11 +175,6 @@ class TrainedClassifier(ClassifierMixin, Trained):  # type: ignore[misc]
     @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
         return self._respond(X, "predict_proba")
-
-    @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
-    def predict_log_proba(self, X: Any) -> Floats:
-        with np.errstate(divide="ignore"):
-            return np.asarray(np.log(self.predict_proba(X)))
 
     @available_if(_takes_pieces)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:

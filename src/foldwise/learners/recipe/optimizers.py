@@ -56,7 +56,8 @@ class ClosedForm(Optimizer):
         X, y, _, rows = problem.examples
         ridge = Ridge(problem.l2 * problem.mass, fit_intercept=problem.recipe.model.fit_intercept, tol=1e-10)
         ridge.fit(X[rows], y[:, rows].T, problem.examples.shares)
-        coefs, intercepts = ridge.coef_.reshape(len(y), -1).T, np.broadcast_to(ridge.intercept_, len(y))
+        coefs = ridge.coef_.reshape(len(y), -1).T
+        intercepts = np.broadcast_to(ridge.intercept_, len(y))
         weights = problem.network.packed(problem.units.inward([coefs], [intercepts]))
         history.note(problem.evaluate(weights)[0], weights)
         history.converged = True
@@ -77,11 +78,10 @@ class GradientDescent(Optimizer):
         return super().objection(recipe) if self.learning_rate == "auto" else ""
 
     def minimize(self, problem: Problem, history: History) -> None:
-        searches, weights = self.learning_rate == "auto", problem.network.parameters.weights.copy()
-        rate, pull = (
-            1.0 if searches else self.learning_rate,
-            problem.l1 * problem.network.parameters.penalized,
-        )
+        searches = self.learning_rate == "auto"
+        weights = problem.network.parameters.weights.copy()
+        rate = 1.0 if searches else self.learning_rate
+        pull = problem.l1 * problem.network.parameters.penalized
         history.cause = _too_fast(self.learning_rate)
         value, gradient = problem.evaluate(weights)
         while not (history.spent or history.converged):
@@ -173,7 +173,9 @@ class _Minibatch(Optimizer):
         raise NotImplementedError
 
     def minimize(self, problem: Problem, history: History) -> None:
-        history.cause, rows, slowdown = _too_fast(self.learning_rate), problem.examples.rows, 1.0
+        history.cause = _too_fast(self.learning_rate)
+        rows = problem.examples.rows
+        slowdown = 1.0
         rule = self.rule(problem)._replace(averages=bool(self.average))
         random = np.random.default_rng(problem.random.randint(2**31 - 1))
         while not (history.spent or history.converged):

@@ -94,7 +94,8 @@ class Problem:
         self.recipe, self.examples, self.random = recipe, examples, random
         (model, loss, penalty, optimizer), (X, y, weight, rows) = recipe, examples
         memory = recalled(earlier)
-        self.mass, self.offset = float(examples.shares.sum()), loss.offset(y[:, rows], examples.shares)
+        self.mass = float(examples.shares.sum())
+        self.offset = loss.offset(y[:, rows], examples.shares)
         self.size = min(optimizer.rows_per_step(model, X, rows) or len(rows), len(rows))
         self.batch_weight = self.mass * self.size / len(rows)
         self.l1, self.l2 = penalty.strengths(self.batch_weight * (scale if self.size == len(rows) else 1))
@@ -160,8 +161,9 @@ class Problem:
     def penalty(self, weights: Array) -> float:
         if not (self.l1 or self.l2):
             return 0.0
-        sizes = np.abs(weights * self.network.parameters.penalized)
-        return self.l1 * float(sizes.sum()) + (self.l2 and self.l2 * float(sizes @ sizes) / 2)
+        sizes = weights * self.network.parameters.penalized
+        of_l1 = self.l1 and self.l1 * float(np.abs(sizes).sum())
+        return of_l1 + (self.l2 and self.l2 * float(sizes @ sizes) / 2)
 
     def value(self, total: float, weights: Array) -> float:
         """The objective, from the sum of the rows' losses."""
@@ -169,7 +171,8 @@ class Problem:
 
     def evaluate(self, weights: Array, rows: Rows | None = None) -> tuple[float, Array]:
         """The objective, and the gradient of all of it but the L1 penalty, on all rows or a few."""
-        rows, parameters = self.examples.rows if rows is None else rows, self.network.parameters
+        rows = self.examples.rows if rows is None else rows
+        parameters = self.network.parameters
         self.network.move_to(weights)
         parameters.velocity[:] = 0
         factor = len(self.examples.rows) / len(rows) / self.mass / self.units.loss
@@ -197,7 +200,8 @@ class Problem:
         parameters, steps = self.network.parameters, -(-len(order) // self.size)
         rule = rule._replace(l1=float(self.l1), l2=float(self.l2))
         total = self.network.run(order, rule, 1 / self.batch_weight / self.units.loss, self.steps)
-        weights, counted = parameters.weights, steps if self.steps else steps * (steps + 1) / 2
+        weights = parameters.weights
+        counted = steps if self.steps else steps * (steps + 1) / 2
         self.steps += steps
         if rule.averages:
             # What the L1 penalty has set to zero stays so.

@@ -59,7 +59,8 @@ def _of_sparse(X: Matrix, weight: Floats | None, rows: Rows) -> Summary:
         return sums
 
     sums = np.array(each(of_part, slices(len(rows), len(rows) // 2 + 10_000)))
-    mass, reach = len(rows) if weight is None else weight[rows].sum(), sums[..., 1].max(axis=0)
+    mass = len(rows) if weight is None else weight[rows].sum()
+    reach = sums[..., 1].max(axis=0)
     summary = Summary(mass, np.zeros(X.shape[1]), sums[..., 0].sum(axis=0), -reach, reach)
     few = X[rows[:: len(rows) // 50 + 1]]
     if len(full := np.flatnonzero(np.bincount(few.indices) == few.shape[0])):

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.family import Response
-from foldwise.core.learner import Learner, require
+from foldwise.core.learner import Learner, LogProbabilities, require
 from foldwise.core.rules import Rule
 from foldwise.learners.trees.dependence import partial_dependence
 from foldwise.learners.trees.family import Trees, node_outcomes
@@ -148,7 +148,7 @@ class DecisionTreeRegressor(RegressorMixin, _DecisionTree):  # type: ignore[misc
         return partial_dependence(self.tree_, np.asarray(grid, float), list(features))
 
 
-class DecisionTreeClassifier(ClassifierMixin, _DecisionTree):  # type: ignore[misc]
+class DecisionTreeClassifier(LogProbabilities, ClassifierMixin, _DecisionTree):  # type: ignore[misc]
     """A classification tree. See `DecisionTreeRegressor` for ties and `categorical_features`.
 
     `smoothing` adds that much imaginary weight to each leaf, shared among the classes as the training rows
@@ -191,10 +191,6 @@ class DecisionTreeClassifier(ClassifierMixin, _DecisionTree):  # type: ignore[mi
 
     def predict_proba(self, X: Any) -> Floats:
         return self._predict(X, "predict_proba")
-
-    def predict_log_proba(self, X: Any) -> Floats:
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
 
     def _outcome_text(self, node: int) -> str:
         shares = node_outcomes(self.tree_, self.smoothing, "predict_proba", np.array([node]))[0]

@@ -63,7 +63,8 @@ def grow(columns: Columns, target: Target, outputs: int, limits: Limits) -> Spli
         size = int(node[1] - node[0])
         sums = Sums(np.empty(outputs), np.empty(outputs), np.empty(size + 1))
         runs = Runs(np.empty(size + 1, np.uint32), np.empty(size + 1, np.intp), np.empty(size))
-        pending, large = np.empty((min(size, small) + 2, 5), np.intp), np.empty((2, 5), np.intp)
+        pending = np.empty((min(size, small) + 2, 5), np.intp)
+        large = np.empty((2, 5), np.intp)
         pending[0] = node
         spare = np.empty(size + 1, np.uint32), np.empty(width, np.intp)
         return large[: _grow(columns, target, limits, splits, sums, runs, *spare, pending, small, large)]
@@ -119,13 +120,11 @@ def _grow(
                 is_large, grows = last - first > small, True
                 child = large[deferred] if is_large else pending[waiting]
                 deferred, waiting = deferred + is_large, waiting + (not is_large)
-                child[0], child[1], child[2], child[3], child[4] = (
-                    first,
-                    last,
-                    depth + 1,
-                    2 * cut + side,
-                    mix(2 * seed + side),
-                )
+                child[0] = first
+                child[1] = last
+                child[2] = depth + 1
+                child[3] = 2 * cut + side
+                child[4] = mix(2 * seed + side)
         if grows:
             _partition_columns(columns, start, stop, spare)
     return deferred

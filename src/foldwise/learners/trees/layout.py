@@ -65,12 +65,10 @@ def _walk(
     waiting = 1
     for node in range(len(cuts)):
         waiting -= 1
-        place, start, stop, parent = (
-            pending[waiting, 0],
-            pending[waiting, 1],
-            pending[waiting, 2],
-            pending[waiting, 3],
-        )
+        place = pending[waiting, 0]
+        start = pending[waiting, 1]
+        stop = pending[waiting, 2]
+        parent = pending[waiting, 3]
         cut = children[place]
         cuts[node], starts[node], stops[node], rights[node] = cut, start, stop, LEAF
         if parent != LEAF:

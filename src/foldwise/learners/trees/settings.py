@@ -6,15 +6,13 @@ from typing import Any
 import numpy as np
 from scipy.special import xlogy
 
-from foldwise.compiled.packing import NO_TARGET, NO_WEIGHT
+from foldwise.compiled.packing import NO_LABELS, NO_TARGET, NO_WEIGHT
 from foldwise.core.arrays import Array, Floats, Rows, read_only
 from foldwise.core.errors import ParameterError
 from foldwise.core.family import Data
 from foldwise.learners.trees import pruning
 from foldwise.learners.trees.criteria import ENTROPY, GINI, SQUARES, Target
 from foldwise.learners.trees.tree import Tree
-
-_NO_LABELS = read_only(np.empty(0, np.intp))
 
 
 def count_of(value: float, rows: int) -> int:
@@ -60,7 +58,7 @@ def target_for(data: Data, learner: Any, rows: Rows, weight: Floats | None) -> T
     return Target(
         criterion,
         read_only(values),
-        _NO_LABELS if criterion == SQUARES else read_only(data.y),
+        NO_LABELS if criterion == SQUARES else read_only(data.y),
         NO_WEIGHT if weight is None else read_only(weight),
         np.empty(values.shape[::-1]),
         xlogy(counts, counts) / math.log(2),

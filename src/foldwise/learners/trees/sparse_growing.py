@@ -40,7 +40,9 @@ class _Cut(NamedTuple):
 
 def grow_sparse(columns: Columns, cells: Cells, target: Target, outputs: int, limits: Limits) -> Splits:
     """The rows and the cells are reordered."""
-    count, size, splits = len(columns.rows), len(cells.rows), Splits.empty(len(columns.rows))
+    count = len(columns.rows)
+    size = len(cells.rows)
+    splits = Splits.empty(len(columns.rows))
     room = _Room(
         np.empty(outputs),
         np.empty(outputs),
@@ -48,7 +50,8 @@ def grow_sparse(columns: Columns, cells: Cells, target: Target, outputs: int, li
         np.empty(count + 1, np.intp),
         Cells(np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size)),
     )
-    pending, waiting = np.empty((count + 1, 7), np.intp), int(count >= limits.rows_to_split)
+    pending = np.empty((count + 1, 7), np.intp)
+    waiting = int(count >= limits.rows_to_split)
     pending[0] = 0, count, 0, size, 0, 0, limits.seed
     while waiting:
         checkpoint()
@@ -89,7 +92,8 @@ def _grow(
         if best.start < 0 or best.gain + slack < limits.gain:
             continue
         cut = start + _mark_sides(cells, rows, best, goes_left)
-        splits.column[cut], splits.threshold[cut] = cells.columns[best.start], between(best.low, best.high)
+        splits.column[cut] = cells.columns[best.start]
+        splits.threshold[cut] = between(best.low, best.high)
         splits.missing_left[cut] = 2 * best.left_mass > mass * (1 + ROUNDING)
         splits.gain[cut], splits.children[place] = best.gain + slack, cut
         partition_rows(rows, goes_left, room.rows)

@@ -75,17 +75,16 @@ class Tree:
 
     @cached_property
     def parents(self) -> Rows:
-        parents, inner = np.full(self.node_count, LEAF), np.flatnonzero(self.children_right != LEAF)
+        parents = np.full(self.node_count, LEAF)
+        inner = np.flatnonzero(self.children_right != LEAF)
         parents[inner + 1] = parents[self.children_right[inner]] = inner
         return parents
 
     @cached_property
     def falls(self) -> Floats:
         """Each split's fall in weight x impurity."""
-        risks, inner = (
-            self.impurity * self.weighted_n_node_samples,
-            np.flatnonzero(self.children_right != LEAF),
-        )
+        risks = self.impurity * self.weighted_n_node_samples
+        inner = np.flatnonzero(self.children_right != LEAF)
         falls = np.zeros(self.node_count)
         falls[inner] = np.maximum(risks[inner] - risks[inner + 1] - risks[self.children_right[inner]], 0)
         return falls
@@ -218,7 +217,8 @@ def _go_down(
     """One level, for the rows that start at those `cells` of X."""
     for at in range(len(cells)):
         node = cell(nodes, at)
-        value, threshold = cell(X, cell(cells, at) + cell(routes, 4 * node + 2)), cell(thresholds, node)
+        value = cell(X, cell(cells, at) + cell(routes, 4 * node + 2))
+        threshold = cell(thresholds, node)
         way = int(value > threshold)
         if rarely((value != value) | (threshold != threshold)):
             way = 3 if value != value else 1 - _holds(categories[starts[node] : starts[node + 1]], value)

@@ -40,8 +40,10 @@ class Columns:
             self.cells = _Cells(transposed.reshape(-1), starts, _NO_ROWS)
             squares = np.einsum("jr,jr->j", transposed, transposed)
         else:
-            starts, rows = transposed.indptr.astype(np.intp), transposed.indices.astype(np.uint32)
-            self.cells, squares = _Cells(transposed.data, starts, rows), transposed.power(2).sum(axis=1)
+            starts = transposed.indptr.astype(np.intp)
+            rows = transposed.indices.astype(np.uint32)
+            self.cells = _Cells(transposed.data, starts, rows)
+            squares = transposed.power(2).sum(axis=1)
         sizes = squares - means**2 * (root @ root)
         self.sizes: Floats = np.where(sizes > 1e-13 * squares, sizes, 0.0)
 
@@ -105,7 +107,8 @@ class WorkingSets:
             excess = np.maximum(reach - l1, 0) ** 2 / np.where(sizes > 0, sizes, np.inf)
             excess[b != 0] = np.inf
             if len(self.chosen) > max(4 * int(np.count_nonzero(b)), len(self._cross) * 0.8, 1000):
-                self.chosen, self._descent = self.chosen[:0], Descent(self._descent.gram, self.positive)
+                self.chosen = self.chosen[:0]
+                self._descent = Descent(self._descent.gram, self.positive)
             excess[self.chosen] = 0
             solved = settled and bool(_is_solved(gap, excess.sum(), objective, self.total, tol))
             if solved or done >= most_sweeps:
@@ -220,9 +223,7 @@ def _sweep(
     total: float,
     tol: float,
 ) -> bool:
-    """The residual's part along `root` is kept as one number, so that a sparse column touches only its
-    cells.
-    """
+    """The residual's part along `root` is one number, so that a sparse column touches only its cells."""
     mass, along, gain, penalty = dot(root, 0, root, 0, len(root)), 0.0, 0.0, 0.0
     for at in range(len(chosen)):
         gradient = _dot_column(cells, chosen[at], residual) + along * means[at] * mass

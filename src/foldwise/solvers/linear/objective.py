@@ -32,8 +32,10 @@ class LinearObjective(ABC):
     ) -> None:
         self.loss, self.X, self.origin, self.intercept = loss, X, origin, intercept
         spare = padded(len(rows), DOUBLES) - len(rows)
-        self.rows, self.y = np.append(rows, rows[:1].repeat(spare)), np.append(y, np.zeros(spare))
-        self.weight, self.run = np.append(weight, np.zeros(spare)), int(X.shape[1]) + intercept
+        self.rows = np.append(rows, rows[:1].repeat(spare))
+        self.y = np.append(y, np.zeros(spare))
+        self.weight = np.append(weight, np.zeros(spare))
+        self.run = int(X.shape[1]) + intercept
         self.size = loss.outputs * self.run
         self.shifts = loss.outputs
         self.exact = self._hessian_cost(1) <= 12

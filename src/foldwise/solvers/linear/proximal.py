@@ -75,13 +75,12 @@ class ProximalNewton:
         return np.tile(np.sqrt(squares) + 1e-100, self.objective.loss.outputs)
 
     def _model_on(self, chosen: Rows) -> Descent:
-        objective, hessian, (outputs, columns) = (
-            self.objective,
-            np.empty((len(chosen),) * 2),
-            divmod(chosen, self.objective.run),
-        )
+        objective = self.objective
+        hessian = np.empty((len(chosen),) * 2)
+        outputs, columns = divmod(chosen, self.objective.run)
         scores = objective.scores(self.x)
-        bends, coupling = objective.loss.curvature(scores)[0], objective.loss.coupling(scores)[0]
+        bends = objective.loss.curvature(scores)[0]
+        coupling = objective.loss.coupling(scores)[0]
         spans = {k: slice(*np.searchsorted(outputs, [k, k + 1])) for k in np.unique(outputs).tolist()}
         taken = {k: self._columns(columns[span]) for k, span in spans.items()}
 
@@ -142,10 +141,8 @@ class ProximalNewton:
             return float(l1 @ np.abs(point) + l2 @ point**2 / 2)
 
         before = self.value + penalty(self.x)
-        promise, length = (
-            max(penalty(self.x) - penalty(target) - float(self.gradient @ (target - self.x)), 0),
-            1.0,
-        )
+        promise = max(penalty(self.x) - penalty(target) - float(self.gradient @ (target - self.x)), 0)
+        length = 1.0
         while length > 1e-9:
             point = target if length == 1 else self.x + length * (target - self.x)
             value, gradient = self._evaluate(point)

@@ -128,7 +128,8 @@ def _learn(
     lanes, hidden, outputs = lanes_of(net.values), len(net.widths) - 1, len(batch.scores)
     turn = 0
     for layer in range(hidden + 2):
-        first, stop = net.starts[layer], net.starts[layer + 1] if layer <= hidden else len(parameters.weights)
+        first = net.starts[layer]
+        stop = net.starts[layer + 1] if layer <= hidden else len(parameters.weights)
         if layer < hidden:
             count = padded(net.widths[layer + 1], lanes) // lanes
         else:

@@ -136,7 +136,8 @@ def _store_tile(array: Array, at: int, stride: int, tile: tuple[Any, ...]) -> No
 @step
 def head_output(net: Layers, weights: Array, slot: int, output: int) -> float:
     width = padded(net.widths[-1], lanes_of(weights))
-    start, result = net.starts[-2] + output * width, np.float64(weights[net.starts[-1] + output])
+    start = net.starts[-2] + output * width
+    result = np.float64(weights[net.starts[-1] + output])
     if net.places[-1] == 0:
         for at in range(net.spans[slot, 0], net.spans[slot, 1]):
             column, x = cell(net.columns, at), cell(net.cells, at)
@@ -203,7 +204,9 @@ def transpose_panel(net: Layers, weights: Array, layer: int, unit: int) -> None:
 
 @step
 def panel_gradient(net: Layers, gradient: Array, rows: int, layer: int, unit: int) -> None:
-    lanes, stride, cells = lanes_of(gradient), net.values.shape[1], panel_cells(net, layer)
+    lanes = lanes_of(gradient)
+    stride = net.values.shape[1]
+    cells = panel_cells(net, layer)
     panel, place = net.starts[layer] + unit // lanes * cells, net.places[layer + 1] + unit
     if layer == 0 and len(net.spans):
         gradient[panel : panel + cells] = 0

@@ -28,7 +28,9 @@ def inputs_of(X: Matrix, origin: Floats, factor: Floats) -> Inputs:
     forms: dict[type, Array] = {np.float32: np.empty((0, 0), np.float32), np.float64: np.empty((0, 0))}
     cells, columns, starts = np.empty(0), np.empty(0, np.int32), np.empty(0, np.intp)
     if sparse.issparse(X):
-        cells, columns, starts = X.data, X.indices.astype(np.int32, copy=False), X.indptr.astype(np.intp)
+        cells = X.data
+        columns = X.indices.astype(np.int32, copy=False)
+        starts = X.indptr.astype(np.intp)
         cells = cells - origin[columns] if origin.any() else cells
     else:
         forms[X.dtype.type] = X
@@ -56,16 +58,15 @@ class Network:
     ) -> None:
         self.widths, self.inputs, self.loss, self.cost, self.dtype = widths, inputs, loss, cost, dtype
         self.lanes = lanes = BYTES // np.dtype(dtype).itemsize
-        room, is_sparse = [padded(width, lanes) for width in widths], len(inputs.row_starts) > 0
+        room = [padded(width, lanes) for width in widths]
+        is_sparse = len(inputs.row_starts) > 0
         places = np.cumsum([0, 0 if is_sparse else room[0], *room[1:-1]])
         hidden = [(padded(a, TILE) + 1) * padded(b, lanes) for a, b in pairwise(widths[:-1])]
         starts = np.cumsum([0, *hidden, widths[-1] * room[-2]])
         self.parameters = Parameters(*(_zeros(dtype, starts[-1] + room[-1]) for _ in Parameters._fields))
         # An odd number of cache lines between rows spreads them over the cache's sets.
-        rows, stride = (
-            padded(size, ROWS_TOGETHER),
-            places[-1] + (0 if len(widths) == 2 else 64 // np.dtype(dtype).itemsize),
-        )
+        rows = padded(size, ROWS_TOGETHER)
+        stride = places[-1] + (0 if len(widths) == 2 else 64 // np.dtype(dtype).itemsize)
         lengths = np.diff(inputs.row_starts)
         density = 8 * lengths.mean() / widths[0] if is_sparse else 1
         self._work = int((size * density + 8) * len(self.parameters.weights)) + _WORK_TO_FETCH_A_ROW * size
@@ -87,11 +88,9 @@ class Network:
             np.zeros(cells, dtype),
             np.zeros(cells, np.int32),
         )
-        scores, y, slopes = (
-            np.zeros((widths[-1], rows)),
-            np.zeros((len(cost.y), rows)),
-            _zeros(dtype, widths[-1], rows),
-        )
+        scores = np.zeros((widths[-1], rows))
+        y = np.zeros((len(cost.y), rows))
+        slopes = _zeros(dtype, widths[-1], rows)
         self.batch = Batch(size, scores, y, np.zeros(rows), slopes, np.zeros((pieces, 16)))
 
     def packed(self, matrices: Sequence[Array]) -> Array:
@@ -100,10 +99,8 @@ class Network:
             whole: Array = np.zeros(
                 (padded(len(matrix) - 1, TILE) + 1, padded(matrix.shape[1], self.lanes)), self.dtype
             )
-            whole[: len(matrix) - 1, : matrix.shape[1]], whole[-1, : matrix.shape[1]] = (
-                matrix[:-1],
-                matrix[-1],
-            )
+            whole[: len(matrix) - 1, : matrix.shape[1]] = matrix[:-1]
+            whole[-1, : matrix.shape[1]] = matrix[-1]
             flat[starts[layer] : starts[layer + 1]] = (
                 whole.reshape(len(whole), -1, self.lanes).swapaxes(0, 1).ravel()
             )
