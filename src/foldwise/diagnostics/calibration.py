@@ -68,12 +68,12 @@ def calibration(result: SweepResult, candidate: Which | None = None) -> Calibrat
 
 def _binned(chances: Floats, hits: Array) -> tuple[Rows, Floats, Floats]:
     """Each bin's count, mean chance and share of hits. Equal chances share a bin."""
-    ordered, bins = np.sort(chances), min(max(len(chances) // _ROWS_FOR_A_BIN, 2), _MOST_BINS)
-    tops = np.unique(ordered[np.arange(1, bins + 1) * (len(ordered) - 1) // bins])
-    ends, true = (np.searchsorted(one, tops, "right") for one in (ordered, np.sort(chances[hits])))
-    counts = np.diff(ends, prepend=0)
-    means = np.minimum(np.add.reduceat(ordered, ends - counts) / counts, 1)
-    return counts, means, np.diff(true, prepend=0) / counts
+    most = min(max(len(chances) // _ROWS_FOR_A_BIN, 2), _MOST_BINS)
+    places = np.arange(1, most) * (len(chances) - 1) // most
+    bins = (chances > np.partition(chances, places)[places, None]).sum(axis=0, dtype=np.uint8).astype(np.intp)
+    counts = np.bincount(bins)
+    predicted, observed = (np.bincount(bins, one)[counts > 0] / counts[counts > 0] for one in (chances, hits))
+    return counts[counts > 0], predicted, observed
 
 
 def _design_effect(residuals: Floats, units: Rows) -> float:
