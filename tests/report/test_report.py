@@ -170,6 +170,8 @@ def test_the_words_that_tell_the_classes_apart_are_named(rng):
     exhibit = dict(study.page().sections[2].exhibits)["Telling words"]()
     assert "review has “superb”, the share of “liked = True” is 100 points higher" in exhibit.sentence
     assert [label.get_text() for label in exhibit.plot(Figure().subplots()).get_yticklabels()] == ["superb"]
+    row, *_, cells = dict(study.page().sections[1].exhibits)["The worst rows"]().table[1]
+    assert cells == f"review “{reviews[int(row) - 1]}”"
 
 
 def test_a_figure_that_fails_costs_neither_the_model_nor_the_rest(made, monkeypatch, tmp_path):

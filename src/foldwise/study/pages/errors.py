@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from foldwise.core.text import shortened
 from foldwise.diagnostics.agreement import (
     Rankings,
     confusion,
@@ -149,17 +150,21 @@ class ErrorExhibits:
         importance = self.study.checks.importance
         return list(importance.columns if importance else self.study.features.names)
 
+    def _cell(self, row: int, name: str) -> str:
+        for text in self.study.texts:
+            if name == f"{text.name} (words)":
+                return f"{short(text.name)} “{shortened(str(text[row] or ''), 120)}”"
+        return f"{short(name)} {short(self.study.features.cell(row, name))}"
+
     def worst(self) -> Exhibit:
         if self.classes:
             misses = -self.predicted[np.arange(len(self.rows)), self.actual]
             likeliest = self.predicted.argmax(axis=1)
         else:
             misses = np.abs(self.actual - self.predicted)
-        features, table = self.study.features, [("Row", "Actual", "Predicted", "Its cells")]
+        table = [("Row", "Actual", "Predicted", "Its cells")]
         for at in np.argsort(-misses, kind="stable")[:_WORST_ROWS]:
-            cells = "; ".join(
-                f"{short(name)} {short(features.cell(self.rows[at], name))}" for name in self._leading[:2]
-            )
+            cells = "; ".join(self._cell(int(self.rows[at]), name) for name in self._leading[:2])
             if self.classes:
                 pair = (
                     self.labels[self.actual[at]],
