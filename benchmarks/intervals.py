@@ -22,7 +22,7 @@ from sklearn.preprocessing import PolynomialFeatures
 
 import foldwise as fw
 from foldwise.core.threads import working
-from foldwise.diagnostics.columns import Columns
+from foldwise.selection.columns import Columns
 from foldwise.selection.sample import Sample
 from foldwise.selection.splitting.cv import make_scheme
 from foldwise.stats.metrics import find_metric

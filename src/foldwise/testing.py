@@ -35,7 +35,8 @@ def check_sweep(
         X, y = _example(is_classifier(first))
     cases = [(cv, X, y, sample_weight)]
     if cv is None:
-        folds, few = KFold(4, shuffle=True, random_state=0), np.arange(min(count_rows(X), 40))
+        folds = KFold(4, shuffle=True, random_state=0)
+        few = np.arange(min(count_rows(X), 40))
         cases = [(folds, X, y, sample_weight), (TimeSeriesSplit(2), X, y, sample_weight)]
         cases.append((LeaveOneOut(), take(X, few), take(y, few), take(sample_weight, few)))
         if sample_weight is None and _weight_argument(first):

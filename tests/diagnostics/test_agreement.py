@@ -3,8 +3,8 @@ import pytest
 from sklearn import metrics
 
 import foldwise as fw
-from foldwise.diagnostics.columns import Columns
 from foldwise.diagnostics.simulation import simulation
+from foldwise.selection.columns import Columns
 
 
 @pytest.fixture

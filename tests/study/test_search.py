@@ -4,8 +4,8 @@ import pytest
 
 import foldwise as fw
 from foldwise.core import threads
-from foldwise.diagnostics.columns import Columns
 from foldwise.learners.logged import LogTarget
+from foldwise.selection.columns import Columns
 from foldwise.selection.sample import Sample
 from foldwise.selection.searches.racing import Race
 from foldwise.selection.splitting.cv import make_scheme

@@ -1,6 +1,5 @@
 """The base of every foldwise estimator: `fit` is a path of length one on all rows."""
 
-import math
 import time
 import warnings
 from contextlib import nullcontext
@@ -10,17 +9,16 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from foldwise.core.arrays import Array, Floats, Matrix, Rows
+from foldwise.core.arrays import Floats, Matrix
 from foldwise.core.errors import InputError
 from foldwise.core.family import Candidate, Data, Family, Path
 from foldwise.core.part import Configured
 from foldwise.core.progress import Progress
 from foldwise.core.threads import working
-from foldwise.core.validation import as_floats, check_some_weight, column_names
+from foldwise.core.validation import as_floats, column_names
 
 _REPORTED = ("n_iter_", "loss_", "inertia_", "lower_bound_", "kl_divergence_", "oob_score_", "n_support_")
 
@@ -132,70 +130,3 @@ class LogProbabilities:
 def warn_of_trouble(path: Path, learner: Any) -> None:
     if trouble := path.trouble(0):
         warnings.warn(f"{type(learner).__name__} {trouble}.", ConvergenceWarning, stacklevel=4)
-
-
-def class_weights(data: Data, rows: Rows, class_weight: Any) -> Floats:
-    """For each of `data.classes`, as a fit on `rows` alone would set them."""
-    of_class = np.ones(data.n_classes)
-    if class_weight is not None and data.classes is not None:
-        labels, counts = data.y[rows], None if data.weight is None else data.weight[rows]
-        present = np.flatnonzero(np.bincount(labels, counts))
-        kept = np.isin(labels, present)
-        of_class[present] = compute_class_weight(
-            class_weight,
-            classes=data.classes[present],
-            y=data.classes[labels[kept]],
-            sample_weight=None if counts is None else counts[kept],
-        )
-    return of_class
-
-
-def training_weights(data: Data, rows: Rows, class_weight: Any = None) -> Floats | None:
-    """Sample weight times class weight, for every row of `data`."""
-    weight = data.weight
-    if class_weight is not None and data.classes is not None:
-        weight = class_weights(data, rows, class_weight)[data.y] * (1.0 if weight is None else weight)
-    if weight is not None:
-        check_some_weight(weight[rows].sum())
-    return weight
-
-
-def classes_in(data: Data, rows: Rows) -> Array:
-    """The positions in `data.classes` of the classes that `rows` hold."""
-    return np.flatnonzero(np.bincount(data.y[rows]))
-
-
-def classes_to_learn(data: Data, rows: Rows) -> Array:
-    """The same, for a learner that needs a boundary."""
-    if len(present := classes_in(data, rows)) < 2:
-        raise InputError("The training rows hold only one class, and this learner needs at least 2 classes.")
-    return present
-
-
-def set_aside(data: Data, rows: Rows, share: float, random: Any) -> tuple[Rows, Rows]:
-    """Rows to train on, and rows to stop early by. Each class gives that share, and keeps a row."""
-    shuffled = random.permutation(rows)
-    ranks = np.arange(len(rows)) / len(rows)
-    if data.n_classes:
-        shuffled = shuffled[np.argsort(data.y[shuffled], kind="stable")]
-        sizes = np.bincount(data.y[rows])
-        ranks = (np.arange(len(rows)) - np.repeat(sizes.cumsum() - sizes, sizes)) / np.repeat(sizes, sizes)
-    taken = np.argsort(-ranks, kind="stable")[: math.ceil(share * len(rows))]
-    held = np.zeros(len(data.y), bool)
-    held[shuffled[taken[ranks[taken] > 0]]] = True
-    if held.sum() < 2:
-        raise InputError("The validation set is too small. Raise validation_fraction, or use more rows.")
-    return rows[~held[rows]], np.flatnonzero(held)
-
-
-def require(condition: Any, what: str) -> None:
-    """For `check_fitted_state`."""
-    if not condition:
-        raise ValueError(what)
-
-
-def require_array(value: Any, dtype: type, *shape: int) -> None:
-    require(
-        isinstance(value, np.ndarray) and value.dtype == dtype and value.shape == shape,
-        f"an array is not {np.dtype(dtype)} of shape {shape}",
-    )

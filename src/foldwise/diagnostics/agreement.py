@@ -56,7 +56,8 @@ class Confusion(Plotted):
     def plot(self, ax: Any = None) -> Any:
         """Of many classes, all but the commonest are merged."""
         kept = np.sort(np.argsort(-self.counts.sum(axis=1), kind="stable")[:_MOST_CLASSES])
-        merging, names = np.eye(len(self.counts), dtype=int)[kept], [self.classes[at] for at in kept]
+        merging = np.eye(len(self.counts), dtype=int)[kept]
+        names = [self.classes[at] for at in kept]
         if len(kept) < len(self.counts):
             merging = np.vstack([merging, 1 - merging.sum(axis=0)])
             names.append(f"{len(self.counts) - len(kept)} others")

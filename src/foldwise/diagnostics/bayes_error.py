@@ -11,8 +11,8 @@ from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import InputError
 from foldwise.core.validation import as_labels, as_values
-from foldwise.diagnostics.columns import columns_of
 from foldwise.learners.neighbours.estimators import KNeighborsClassifier, KNeighborsRegressor
+from foldwise.selection.columns import columns_of
 from foldwise.selection.sample import Sample
 from foldwise.selection.searches.sweeping import sweep
 from foldwise.selection.splitting.copies import find_copies

@@ -95,7 +95,9 @@ def bias_variance_of(
     setting: Setting, true_function: Callable[[Any], Any] | None, repeats: int, seed: int
 ) -> BiasVariance:
     """The setting's metric must take values or probabilities."""
-    truth, scheme, count = setting.truth, setting.plan.scheme, len(setting.plan.blueprints)
+    truth = setting.truth
+    scheme = setting.plan.scheme
+    count = len(setting.plan.blueprints)
     response = setting.metric.response
     targets = (
         truth.y.reshape(len(truth.y), -1) if truth.classes is None else np.eye(len(truth.classes))[truth.y]

@@ -54,7 +54,9 @@ def generalization_bound(
             "These bounds are for a fitted classifier. A squared error has no limit to bound it by."
         )
     labels, classes = as_labels(y)
-    predicted, rows, risk = np.asarray(model.predict(X)), len(labels), (1 - confidence) / candidates
+    predicted = np.asarray(model.predict(X))
+    rows = len(labels)
+    risk = (1 - confidence) / candidates
     if predicted.shape != labels.shape:
         raise InputError(f"X has {len(predicted):,} rows and y has {rows:,}. Give one label for each row.")
     wrong = predicted != classes[labels]

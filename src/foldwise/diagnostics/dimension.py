@@ -59,7 +59,8 @@ def _evenness(neighbours: Floats) -> Floats:
     offsets /= np.abs(offsets).max(axis=(1, 2), keepdims=True)
     tall = offsets if offsets.shape[1] > offsets.shape[2] else offsets.swapaxes(1, 2)
     products, freedom = tall.swapaxes(1, 2) @ tall, neighbours.shape[1] - 1
-    trace, squares = np.trace(products, axis1=1, axis2=2), np.sum(products**2, axis=(1, 2))
+    trace = np.trace(products, axis1=1, axis2=2)
+    squares = np.sum(products**2, axis=(1, 2))
     return np.asarray(
         ((freedom + 1) * trace**2 - 2 * squares) / np.maximum(freedom * squares - trace**2, 1e-12)
     )

@@ -11,10 +11,10 @@ from foldwise.core import rules
 from foldwise.core.arrays import Floats, Rows
 from foldwise.core.errors import InputError, ParameterError
 from foldwise.core.threads import checkpoint
-from foldwise.diagnostics.columns import columns_of
 from foldwise.diagnostics.shuffling import shuffled_copies
 from foldwise.plotting.figures import bars
 from foldwise.plotting.images import Plotted
+from foldwise.selection.columns import columns_of
 from foldwise.selection.results.held_out import HeldOut
 from foldwise.selection.results.result import SweepResult
 from foldwise.selection.running.tasks import Trial

@@ -109,7 +109,9 @@ def learning_curve_of(setting: Setting, sizes: Sequence[float] = SHARES) -> Lear
 
 def _measured(setting: Setting, sizes: Sequence[float]) -> LearningCurve:
     splits = _subsets(setting, sizes)
-    count, rows, metric = len(splits) // len(setting.plan.scheme), len(setting.sample), setting.metric
+    count = len(splits) // len(setting.plan.scheme)
+    rows = len(setting.sample)
+    metric = setting.metric
     counts = np.reshape([len(split.training(rows)) for split in splits], (-1, count)).mean(axis=0)
     found = traces(setting, splits, count)
     usable = [at for at, trace in enumerate(found) if not trace.held_out.failed.all()]
@@ -118,10 +120,12 @@ def _measured(setting: Setting, sizes: Sequence[float]) -> LearningCurve:
             "A learning curve needs three sizes at which some candidate can be fitted. Use more rows."
         )
     found, counts = [found[at] for at in usable], counts[usable]
-    scored, winners = [chosen(held) for held, _ in found], [int(best_of(held.risks)) for held, _ in found]
+    scored = [chosen(held) for held, _ in found]
+    winners = [int(best_of(held.risks)) for held, _ in found]
     held_out, low, high = np.transpose([astuple(estimate(metric, one)) for one in scored])
     training = np.array([trace.training[winner] for trace, winner in zip(found, winners, strict=True)])
-    risks, covariance = np.array([one.risk for one in scored]), _covariance(scored, found[0].held_out.folds)
+    risks = np.array([one.risk for one in scored])
+    covariance = _covariance(scored, found[0].held_out.folds)
     return LearningCurve(
         metric,
         counts.round().astype(np.intp),

@@ -9,9 +9,9 @@ from scipy import stats
 from foldwise.core.arrays import Floats, Rows
 from foldwise.core.errors import ParameterError
 from foldwise.diagnostics.agreement import held_out_pairs
-from foldwise.diagnostics.columns import Columns, describing
 from foldwise.learners.neighbours.estimators import KNeighborsRegressor
 from foldwise.learners.trees.estimators import DecisionTreeRegressor
+from foldwise.selection.columns import Columns, describing
 from foldwise.selection.results.choosing import chosen
 from foldwise.selection.results.result import SweepResult
 from foldwise.selection.searches.sweeping import cross_validated
@@ -79,19 +79,17 @@ def residual_pattern(result: SweepResult, columns: Columns) -> Pattern:
 
 
 def _explained(setting: Setting) -> tuple[float, float]:
-    """The share of the targets' variance that the best candidate predicts, and the p-value of its being
-    none.
-    """
-    held, targets = cross_validated(setting, nested=False), setting.truth.y.reshape(len(setting.sample), -1)
-    scored, variances = chosen(held), np.square(targets - targets.mean(axis=0)).mean(axis=1)[held.rows]
+    """The share of the targets' variance that the best candidate predicts, and the p-value of none."""
+    held = cross_validated(setting, nested=False)
+    targets = setting.truth.y.reshape(len(setting.sample), -1)
+    scored = chosen(held)
+    variances = np.square(targets - targets.mean(axis=0)).mean(axis=1)[held.rows]
     gains = scored._replace(terms=variances - scored.terms)
     return gains.risk / (variances.mean() or 1.0), above_zero(gains)
 
 
 def residual_checks(result: SweepResult, *, X: Any = None) -> list[Check]:
-    """For a regression: a mean of zero, no pattern left, an even spread, light tails, and independent
-    rows.
-    """
+    """For a regression: a zero mean, no pattern left, an even spread, light tails and independent rows."""
     held = result.held_out
     if held.truth.task != "regression" or held.truth.y.ndim > 1:
         raise ParameterError("Residual checks are for one numeric target. For classes, see `calibration`.")
@@ -100,7 +98,8 @@ def residual_checks(result: SweepResult, *, X: Any = None) -> list[Check]:
 
 def residual_checks_of(result: SweepResult, pattern: Pattern) -> list[Check]:
     held, (rows, actual, predicted) = result.held_out, held_out_pairs(result)
-    residuals, units = actual - predicted, None if held.scheme.units is None else held.scheme.units[rows]
+    residuals = actual - predicted
+    units = None if held.scheme.units is None else held.scheme.units[rows]
     return [
         _bias(residuals, units),
         _pattern(pattern),
@@ -135,7 +134,8 @@ def _spread(residuals: Floats, predicted: Floats, units: Rows | None) -> Check:
 
 def _tails(residuals: Floats) -> Check:
     deviation = stats.median_abs_deviation(residuals, scale="normal") or residuals.std()
-    far, rows = int(np.sum(np.abs(residuals - np.median(residuals)) > 4 * deviation)), len(residuals)
+    far = int(np.sum(np.abs(residuals - np.median(residuals)) > 4 * deviation))
+    rows = len(residuals)
     message = f"{far:,} of {rows:,} errors lie over four robust standard deviations out."
     return _check("tails", far / rows, float(stats.poisson.sf(far - 1, _USUALLY_FAR * rows)), True, message)
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats, Rows
-from foldwise.diagnostics.columns import Columns
 from foldwise.plotting.figures import Series, lines
 from foldwise.plotting.images import Plotted
+from foldwise.selection.columns import Columns
 
 _MOST_BINS = 8
 
@@ -27,7 +27,8 @@ class Simulation(Plotted):
     """The largest difference of the means, in standard errors."""
 
     def plot(self, ax: Any = None) -> Any:
-        places, parts = np.arange(len(self.bins)), {"Real": self.real, "Drawn from the model": self.drawn}
+        places = np.arange(len(self.bins))
+        parts = {"Real": self.real, "Drawn from the model": self.drawn}
         series = {name: Series(places, *part[: 1 if self.is_share else 3]) for name, part in parts.items()}
         return lines(ax, series, self.column, self.what, self.bins)
 

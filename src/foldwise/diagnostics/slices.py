@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from foldwise.core.arrays import Array
-from foldwise.diagnostics.columns import Columns, describing
 from foldwise.learners.trees.estimators import DecisionTreeRegressor
 from foldwise.learners.trees.text import conditions_at
 from foldwise.learners.trees.tree import Tree
+from foldwise.selection.columns import Columns, describing
 from foldwise.selection.results.result import SweepResult, Which
 from foldwise.stats.intervals import Scored, above_zero
 
@@ -42,7 +42,8 @@ def weak_slices(result: SweepResult, rival: Which | None = None, *, X: Any = Non
     random = np.random.default_rng(0)
     entries = random.permutation(np.flatnonzero(held.weight))[: max(_MOST_CELLS // len(columns.names), 2000)]
     finds = (random.permutation(held.clusters.max() + 1) % 2 == 0)[held.clusters[entries]]
-    losses, rivals = held.losses(result.best), None if rival is None else held.losses(result.number(rival))
+    losses = held.losses(result.best)
+    rivals = None if rival is None else held.losses(result.number(rival))
     if min(finds.sum(), (~finds).sum()) < 2 * _FEWEST_ROWS or not np.isfinite(losses[entries]).all():
         return []
     finding, testing = entries[finds], entries[~finds]
@@ -81,7 +82,8 @@ def _ancestry(tree: Tree, node: int) -> list[int]:
 
 def _worst_nodes(tree: Tree, against_the_rest: bool) -> list[int]:
     """Disjoint nodes of at most about half the rows, by how far their mean stands out, and how simply."""
-    means, shares = tree.value[:, 0, 0], tree.weighted_n_node_samples / tree.weighted_n_node_samples[0]
+    means = tree.value[:, 0, 0]
+    shares = tree.weighted_n_node_samples / tree.weighted_n_node_samples[0]
     standing = (means - means[0] * against_the_rest) * np.sqrt(shares) * (shares < 0.6) * 0.92**tree.depths
     taken: list[int] = []
     for node in np.argsort(-standing, kind="stable").tolist():
@@ -93,10 +95,8 @@ def _worst_nodes(tree: Tree, against_the_rest: bool) -> list[int]:
 
 def _within(losses: Scored, some: Array) -> Scored:
     """The mean loss of some rows, as a term for every row: that mean, plus the row's influence on it."""
-    mean, share = (
-        np.average(losses.terms[some], weights=losses.weight[some]),
-        np.average(some, weights=losses.weight),
-    )
+    mean = np.average(losses.terms[some], weights=losses.weight[some])
+    share = np.average(some, weights=losses.weight)
     return losses._replace(terms=mean + some * (losses.terms - mean) / share)
 
 

@@ -20,7 +20,9 @@ class Trace(NamedTuple):
 
 def traces(setting: Setting, splits: Sequence[Split], count: int = 1) -> list[Trace]:
     """`splits` has `count` training sets for the first fold, then as many for the second, and so on."""
-    metric, truth, candidates = setting.metric, setting.truth, len(setting.plan.blueprints)
+    metric = setting.metric
+    truth = setting.truth
+    candidates = len(setting.plan.blueprints)
 
     def judge(trial: Trial) -> Array:
         predicted = truth.predictions(metric, trial)

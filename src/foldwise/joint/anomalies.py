@@ -12,7 +12,7 @@ from foldwise.core import rules
 from foldwise.core.arrays import Floats, Matrix, Rows
 from foldwise.core.errors import InputError
 from foldwise.core.family import Data
-from foldwise.core.learner import require, require_array
+from foldwise.core.required import require, require_array
 from foldwise.core.rules import Rule
 from foldwise.core.threads import slices, working
 from foldwise.core.unlabelled import EachAlone, Unlabelled

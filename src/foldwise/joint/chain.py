@@ -13,7 +13,7 @@ from foldwise.core.arrays import Floats, Rows
 from foldwise.core.categories import TakingLabels, number_for
 from foldwise.core.errors import InputError
 from foldwise.core.family import Data
-from foldwise.core.learner import require
+from foldwise.core.required import require
 from foldwise.core.rules import Rule
 from foldwise.core.unlabelled import EachAlone, Unlabelled
 from foldwise.joint.conditionals import inputs_of
@@ -43,13 +43,15 @@ class ChainDensity(DensityMixin, Unlabelled):  # type: ignore[misc]
         self._keep(locals())
 
     def learned(self, data: Data, rows: Rows) -> Self:
-        X, categorical = np.array(data.X[rows], np.float64), categorical_mask(self.categorical_features, data)
+        X = np.array(data.X[rows], np.float64)
+        categorical = categorical_mask(self.categorical_features, data)
         categorical |= [len(np.unique(values[~np.isnan(values)])) == 2 for values in X.T]
         links = []
         for column, values in enumerate(X.T):
             if not (known := ~np.isnan(values)).any():
                 raise InputError(f"Column {column} has no values to learn from.")
-            kind, earlier = Category if categorical[column] else Number, np.flatnonzero(categorical[:column])
+            kind = Category if categorical[column] else Number
+            earlier = np.flatnonzero(categorical[:column])
             links.append(kind.of(X[known, :column], values[known], earlier.tolist())._asdict())
         return self.fitted(data, links_=links, labels_=dict(data.labels))
 

@@ -41,7 +41,8 @@ class Category(NamedTuple):
 
     def draw(self, X: Floats, random: Any) -> Floats:
         running = self._class_chances(X).cumsum(axis=1)
-        drawn, values = (running < random.random((len(X), 1)) * running[:, -1:]).sum(axis=1), np.empty(len(X))
+        drawn = (running < random.random((len(X), 1)) * running[:, -1:]).sum(axis=1)
+        values = np.empty(len(X))
         for label in np.unique(drawn):
             rows, own = drawn == label, self.classes == label
             values[rows] = random.choice(self.levels[own], rows.sum(), p=self.shares[own])
@@ -93,10 +94,8 @@ def _towards_normal(values: Floats) -> tuple[Floats, Floats]:
     """The knots and heights of a broken line that takes some quantiles to those of a normal law."""
     ordered, spread = np.sort(values), values.std() or 1.0
     shares = expit(np.linspace(-3.5, 3.5, int(np.clip(len(values) // 100, 1, 7)) * 2 + 1))
-    knots, standard = (
-        np.unique(ordered[(shares * len(values)).astype(np.intp)]),
-        (values - values.mean()) / spread,
-    )
+    knots = np.unique(ordered[(shares * len(values)).astype(np.intp)])
+    standard = (values - values.mean()) / spread
     if len(knots) < 2 or (abs(np.mean(standard**3)) < _MOST_SKEW and np.mean(standard**4) < _MOST_KURTOSIS):
         # With no long tail, bending a column would only bend its straight relations to the others.
         heights = np.array([-1.0, 1.0])

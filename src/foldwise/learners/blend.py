@@ -8,7 +8,7 @@ from sklearn.utils.metaestimators import available_if
 
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.fitting import fit_with_unlabelled
-from foldwise.core.learner import require
+from foldwise.core.required import require
 from foldwise.core.threads import each
 
 

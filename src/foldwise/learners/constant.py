@@ -9,15 +9,17 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
 from foldwise.core.family import Data, OnRows, Path, Response
-from foldwise.core.learner import Learner, classes_in, require_array, training_weights
+from foldwise.core.learner import Learner
+from foldwise.core.required import require_array
 from foldwise.core.rules import Rule
+from foldwise.core.training import classes_in, training_weights, weights_of
 
 
 class _ConstantPath(Path):
     def __init__(self, data: Data, rows: Rows, learner: Any) -> None:
         self.data, self.rows, self.learner = data, rows, learner
         weights, y = training_weights(data, rows), data.y[rows]
-        weight = np.ones(len(rows)) if weights is None else weights[rows]
+        weight = weights_of(rows, weights)
         if data.classes is not None:
             self.constant = np.bincount(y, weight, data.n_classes) / weight.sum()
         elif learner.strategy == "median":

@@ -11,8 +11,10 @@ from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
 from foldwise.core.errors import InputError
 from foldwise.core.family import Blocks, Candidate, Data, Family, Path, Response
-from foldwise.core.learner import Learner, require_array
+from foldwise.core.learner import Learner
+from foldwise.core.required import require_array
 from foldwise.core.rules import Rule
+from foldwise.core.training import weights_of
 
 _MOST_ROWS = 2000
 
@@ -38,7 +40,7 @@ class _LoggedPath(Path):
         reach = self.learners[0].reach
         self.limits = np.array([shared.logs[rows].min() - 0.3 - reach, shared.logs[rows].max() + reach])
         rows = rows[:: len(rows) // _MOST_ROWS + 1]
-        weight = np.ones(len(rows)) if self.data.weight is None else self.data.weight[rows]
+        weight = weights_of(rows, self.data.weight)
         fitted = np.exp(self.path.predict_rows(rows, "predict").clip(*self.limits))
         self.factors = np.exp(shared.logs[rows]) @ weight / (fitted @ weight)
 

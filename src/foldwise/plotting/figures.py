@@ -135,7 +135,8 @@ def cloud(ax: Any, x: Any, y: Any, x_label: str, y_label: str, slope: float) -> 
 
 def grid(ax: Any, counts: Any, names: Sequence[str], x_label: str, y_label: str) -> Any:
     """A square table of counts, shaded by each row's shares."""
-    ax, shares = _axes(ax, x_label, y_label), counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    ax = _axes(ax, x_label, y_label)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     ax.pcolormesh(*[np.arange(len(names) + 1) - 0.5] * 2, shares, cmap="Blues", vmin=0, vmax=1)
     for (row, column), count in np.ndenumerate(counts):
         if count:

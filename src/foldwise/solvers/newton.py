@@ -88,7 +88,10 @@ class _Batch:
     """The problems that are not yet solved."""
 
     def __init__(self, objective: Objective, start: Floats, l2: Floats) -> None:
-        self.objective, self.which, self.x, self.l2 = objective, np.arange(len(start)), start.copy(), l2
+        self.objective = objective
+        self.which = np.arange(len(start))
+        self.x = start.copy()
+        self.l2 = l2
         self.value, self.gradient = self.evaluate(self.x, slice(None))
         self.inverse: Floats = np.empty((len(start), 0, 0))
         self.decrement: Floats = np.full(len(start), np.inf)

@@ -126,7 +126,8 @@ def spread_of(scored: Scored) -> Spread:
     shared, step = 0.7 * own * (k > 1), scored.step
     if len(moves):
         scale = (k - 2) / k if k > 1 else 1.0
-        shared, step = scale * float(moves.var()) * (k > 1), max(scale * float(moves.mean()), 0.0)
+        shared = scale * float(moves.var()) * (k > 1)
+        step = max(scale * float(moves.mean()), 0.0)
     shared = 0.6 * own if scored.self_chosen else shared
     unit = float(np.abs(pulls).max()) or 1.0
     scaled = pulls / unit
@@ -137,9 +138,7 @@ def spread_of(scored: Scored) -> Spread:
 
 
 def estimate(metric: Metric, scored: Scored) -> Estimate:
-    """The interval leans to the good side: the folds' models and choices had fewer rows than the
-    delivered one.
-    """
+    """The interval leans to the good side, since the folds' models had fewer rows than the delivered one."""
     floor, top = metric.limits
     risk = float(np.clip(scored.risk, floor, top))
     if not np.isfinite(risk):
@@ -156,8 +155,7 @@ def estimate(metric: Metric, scored: Scored) -> Estimate:
 
 
 def _ends_of_rate(risk: float, spread: Spread, handicap: float, top: float) -> tuple[float, float]:
-    """For a risk from 0 to `top`: Clopper and Pearson's, for as many trials as would give a rate this
-    variance.
+    """For a risk from 0 to `top`: Clopper and Pearson's, for as many trials as give a rate this variance.
 
     That has room to spare already, so the allowances are smaller than for other risks.
     """

@@ -105,7 +105,8 @@ def _misordered(y: Array, scores: Array, share: Floats, classes: int) -> Floats:
             rank = np.unique(columns[:, label], return_inverse=True)[1]
             ups = np.bincount(rank, share * positive) / size
             downs = np.bincount(rank, share * ~positive) / (1 - size)
-            beats, beaten = (downs.cumsum() - downs / 2)[rank], (1 - ups.cumsum() + ups / 2)[rank]
+            beats = (downs.cumsum() - downs / 2)[rank]
+            beaten = (1 - ups.cumsum() + ups / 2)[rank]
             area = (share * positive) @ beats / size
             pull = np.where(positive, (beats - area) / size, (beaten - area) / (1 - size))
             row -= (area + pull) / len(labels)

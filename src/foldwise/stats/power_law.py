@@ -33,7 +33,8 @@ def fit_power_laws(sizes: Floats, risks: Floats, covariance: Floats, rows: float
     covariance = covariance / unit**2 + np.diag((0.1 * (risks - risks[-1])) ** 2 + 1e-12)
     whiten = np.linalg.inv(np.linalg.cholesky(covariance))
     shapes = (rows / sizes) ** _EXPONENTS[:, None] - 1
-    designs, targets = whiten @ np.stack([np.ones_like(shapes), shapes], axis=2), whiten @ risks
+    designs = whiten @ np.stack([np.ones_like(shapes), shapes], axis=2)
+    targets = whiten @ risks
     solvers = np.linalg.pinv(designs)
     misfits = np.square(targets - (designs @ solvers) @ targets).sum(axis=1)
     inflation = max(misfits.min() / max(len(sizes) - 3, 1), 1.0)

@@ -11,7 +11,7 @@ import numpy as np
 from foldwise.core.arrays import Array
 from foldwise.core.errors import InputError, MissingExtraError
 from foldwise.core.files import replacing
-from foldwise.core.learner import require
+from foldwise.core.required import require
 from foldwise.core.version import __version__
 from foldwise.store.codec import decode, encode
 

@@ -14,8 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from foldwise.core.arrays import Array
 from foldwise.core.errors import InputError
-from foldwise.core.learner import Learner, require
+from foldwise.core.learner import Learner
 from foldwise.core.part import Configured, Part
+from foldwise.core.required import require
 from foldwise.learners.blend import Blend
 from foldwise.learners.ensembles.ensemble import Ensemble
 from foldwise.learners.kernels.features import NystromFeatures

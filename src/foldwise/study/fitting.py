@@ -15,7 +15,7 @@ from foldwise.core import rules
 from foldwise.core.errors import InputError
 from foldwise.core.progress import Progress
 from foldwise.core.threads import working
-from foldwise.diagnostics.columns import Columns
+from foldwise.selection.columns import Columns
 from foldwise.selection.results.result import SweepResult
 from foldwise.selection.running.executors import cluster_of
 from foldwise.stats.metrics import find_metric
@@ -90,7 +90,8 @@ def fit_table(  # type: ignore[misc]
     rules.whole(0).check("fit", "seed", seed)
     rules.one_of(*EFFORTS).check("fit", "effort", effort)
     (rules.NONE | rules.POSITIVE).check("fit", "budget", budget)
-    clock, targets = Clock(budget), target if isinstance(target, list | tuple) else [target]
+    clock = Clock(budget)
+    targets = target if isinstance(target, list | tuple) else [target]
     wanted: dict[str, Any] = {"task": task, "group": group, "time": time, "roles": roles, "bag": bag}
     with working(n_jobs), warnings.catch_warnings(), ExitStack() as closing:
         # The leaderboard marks these.

@@ -10,7 +10,7 @@ import numpy as np
 
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import InputError
-from foldwise.diagnostics.columns import Columns
+from foldwise.selection.columns import Columns
 from foldwise.selection.sample import Sample
 from foldwise.selection.splitting.cv import make_scheme
 from foldwise.selection.splitting.folds import Folds, TimeFolds
@@ -96,7 +96,8 @@ class Job:
         """The latest rows in time order, and otherwise a random few."""
         if len(self.rows) <= most:
             return self
-        order, keys = np.random.default_rng(seed).permutation(len(self.rows)), self.structure.keys
+        order = np.random.default_rng(seed).permutation(len(self.rows))
+        keys = self.structure.keys
         if self.structure.kind == "time" and keys is not None:
             order = np.argsort(keys[self.rows], kind="stable")
         return self.on(

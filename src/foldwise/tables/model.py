@@ -9,8 +9,8 @@ import polars as pl
 
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import InputError
-from foldwise.core.learner import require, require_array
-from foldwise.diagnostics.columns import Columns
+from foldwise.core.required import require, require_array
+from foldwise.selection.columns import Columns
 from foldwise.stats.intervals import Estimate
 from foldwise.tables.evaluation import Evaluation, evaluate
 from foldwise.tables.features.examples import columns_for, example_rows

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Array
-from foldwise.core.learner import require
+from foldwise.core.required import require
 from foldwise.stats.intervals import Estimate
 from foldwise.tables.evaluation import Evaluation, evaluate, evaluate_labels
 from foldwise.tables.model import TableModel, with_kept

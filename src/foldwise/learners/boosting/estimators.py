@@ -10,7 +10,8 @@ from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import ParameterError
 from foldwise.core.family import Response
-from foldwise.core.learner import Learner, require, require_array
+from foldwise.core.learner import Learner
+from foldwise.core.required import require, require_array
 from foldwise.core.rules import Rule
 from foldwise.learners.boosting.family import Boosting
 from foldwise.learners.ensembles.ensemble import Ensemble

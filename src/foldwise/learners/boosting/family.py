@@ -10,7 +10,7 @@ from foldwise.core.arrays import Array, Floats, Matrix, Rows
 from foldwise.core.categories import TakingLabels
 from foldwise.core.errors import ParameterError
 from foldwise.core.family import Data, Path, Response, widened
-from foldwise.core.learner import classes_to_learn, set_aside, training_weights
+from foldwise.core.training import classes_to_learn, set_aside, training_weights
 from foldwise.learners.boosting.booster import Booster
 from foldwise.learners.boosting.columns import Columns
 from foldwise.learners.ensembles.ensemble import Ensemble

@@ -80,12 +80,17 @@ def work(
 @step
 def _start(fit: Fit, shards: Shards, tree: int, grown: Grown, shard: int, real: int) -> None:
     """The last shard ends in rows of no weight, past the `real` ones, which fill its last vector."""
-    first, last, output = shards.bounds[shard], shards.bounds[shard + 1], tree % len(fit.scores)
+    first = shards.bounds[shard]
+    last = shards.bounds[shard + 1]
+    output = tree % len(fit.scores)
     if output == 0:
         grown.losses[tree, shard] = differentiate(
             fit.formula, fit.setting, fit.scores, fit.y, fit.weight, fit.slopes, fit.bends, first, last
         )
-    slopes, bends, gradients, curvatures = fit.slopes[output], fit.bends[output], splat(0.0), splat(0.0)
+    slopes = fit.slopes[output]
+    bends = fit.bends[output]
+    gradients = splat(0.0)
+    curvatures = splat(0.0)
     for row in range(first, last, DOUBLES):
         gradients = gradients + magnitude(load(slopes, row))
         curvatures = curvatures + load(bends, row)
@@ -101,8 +106,12 @@ def _start(fit: Fit, shards: Shards, tree: int, grown: Grown, shard: int, real: 
 
 @step
 def _partition(data: Binned, shards: Shards, leaves: Open, shard: int) -> None:
-    spans, parent, left = shards.spans[shard], leaves.state[PARENT], leaves.state[NODES] - 2
-    first, last, codes = spans[parent, 0], spans[parent, 1], data.by_place[leaves.facts[parent, _PLACE]]
+    spans = shards.spans[shard]
+    parent = leaves.state[PARENT]
+    left = leaves.state[NODES] - 2
+    first = spans[parent, 0]
+    last = spans[parent, 1]
+    codes = data.by_place[leaves.facts[parent, _PLACE]]
     lefts = rights = first
     for at in range(first, last):
         row = cell(shards.rows, at)
@@ -120,7 +129,9 @@ def _tabulate(data: Binned, shards: Shards, leaves: Open, shard: int) -> None:
     slot = leaves.state[SMALL]
     span = shards.spans[shard, leaves.nodes[slot]]
     table = leaves.tables[-shard if shard else slot]
-    rows, block, cells = shards.rows[span[0] : span[1]], shards.blocks[shard], shards.cells[shard]
+    rows = shards.rows[span[0] : span[1]]
+    block = shards.blocks[shard]
+    cells = shards.cells[shard]
     adds = False
     while len(rows) or not adds:
         count = histograms.take_block(shards.packed, rows, block)
@@ -152,7 +163,9 @@ def _add_groups(codes: Array, rows: Array, block: Array, upcoming: Array, cells:
 def _search(data: Binned, limits: Limits, fit: Fit, shards: Shards, leaves: Open, piece: int) -> None:
     """Each piece takes every so-manieth group, of both nodes."""
     state, pieces = leaves.state, len(shards.sizes)
-    small, large, tried = leaves.tables[state[SMALL]], leaves.tables[state[LARGE]], leaves.tried[piece]
+    small = leaves.tables[state[SMALL]]
+    large = leaves.tables[state[LARGE]]
+    tried = leaves.tried[piece]
     for side in range(2):
         slot = state[SMALL + side]
         if slot != NONE:

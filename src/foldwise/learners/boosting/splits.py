@@ -124,12 +124,17 @@ def _search_categories(
 ) -> None:
     """Order the categories by mean gradient, and try each end of that order against all the rest."""
     last, placed = (bins - 1) * BIN, 0
-    all_gradient, all_curvature, rows = table[last], table[last + EIGHT], table[last + 2 * EIGHT]
+    all_gradient = table[last]
+    all_curvature = table[last + EIGHT]
+    rows = table[last + 2 * EIGHT]
     prior = _CATEGORY_PRIOR * all_curvature / rows
     below = 0.0, 0.0, 0.0
     for code in range(bins):
         upto = table[code * BIN] + 0.0, table[code * BIN + EIGHT] + 0.0, table[code * BIN + 2 * EIGHT] + 0.0
-        gradient, curvature, count, below = upto[0] - below[0], upto[1] - below[1], upto[2] - below[2], upto
+        gradient = upto[0] - below[0]
+        curvature = upto[1] - below[1]
+        count = upto[2] - below[2]
+        below = upto
         if count >= min(_CATEGORY_PRIOR, limits.rows):
             mean, at = gradient / (curvature + prior), placed
             runs[code, 2], runs[code, 3], runs[code, 4] = gradient, curvature, count

@@ -13,9 +13,11 @@ from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
 from foldwise.core.errors import InputError, ParameterError
 from foldwise.core.family import Data, Path
-from foldwise.core.learner import Learner, require_array, training_weights
+from foldwise.core.learner import Learner
+from foldwise.core.required import require_array
 from foldwise.core.rules import Rule
 from foldwise.core.threads import each, slices
+from foldwise.core.training import training_weights, weights_of, with_weight
 from foldwise.core.unlabelled import EachAlone, Models, Unlabelled
 from foldwise.core.validation import as_weights, check_finite
 from foldwise.learners.clusters.lloyd import Points, Run, StreamedPoints
@@ -60,7 +62,7 @@ def _tally(centres: Floats, data: Data, rows: Rows) -> tuple[Array, Floats]:
     """Each row's cluster, and each cluster's weight and scatter."""
     (labels, squares), unit = _against(centres, data.X, rows, nearest)
     labels = labels.astype(np.int32)
-    shares = np.ones(len(rows)) if data.weight is None else data.weight[rows]
+    shares = weights_of(rows, data.weight)
     return labels, np.array(
         [np.bincount(labels, terms, len(centres)) for terms in (shares, shares * squares * unit)]
     )
@@ -109,7 +111,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Un
 
     def learned(self, data: Data, rows: Rows) -> Self:
         weight, count = training_weights(data, rows), self.n_clusters
-        kept = rows if weight is None else rows[weight[rows] > 0]
+        kept = with_weight(rows, weight)
         if len(kept) < count:
             raise InputError(f"n_samples={len(kept)} should be >= n_clusters={count}.")
         points = Points(data.X, kept, weight, count)

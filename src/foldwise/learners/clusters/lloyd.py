@@ -17,6 +17,7 @@ from foldwise.compiled.vector import DOUBLES, load_some, multiply_add, store_som
 from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
 from foldwise.core.family import Data
 from foldwise.core.threads import checkpoint, each, slices
+from foldwise.core.training import weights_of
 from foldwise.learners.clusters.panels import Frame, distances, nearest
 from foldwise.learners.clusters.scattered import move_scattered_rows
 from foldwise.learners.sparsity import dense
@@ -38,7 +39,7 @@ class Points:
         self, X: Matrix, rows: Rows, weight: Floats | None, count: int, dtype: type = np.float32
     ) -> None:
         self.X, self.rows, self.given_weight, self.count = X, rows, weight, count
-        self.weight = np.ones(len(rows)) if weight is None else weight[rows]
+        self.weight = weights_of(rows, weight)
         mass, mean, scatter = checked(column_moments(X, weight, rows), X)
         self.variance, self.mass = float(scatter.sum() / mass), mass
         width, dtype = (X.shape[1], dtype) if isinstance(X, np.ndarray) else (X.nnz // X.shape[0], np.float64)

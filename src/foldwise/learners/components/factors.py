@@ -10,7 +10,7 @@ from foldwise.core import rules
 from foldwise.core.arrays import Floats, Rows
 from foldwise.core.errors import ParameterError
 from foldwise.core.family import Data
-from foldwise.core.learner import require_array
+from foldwise.core.required import require_array
 from foldwise.core.rules import Rule
 from foldwise.core.threads import checkpoint
 from foldwise.core.unlabelled import EachAlone

@@ -7,7 +7,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from foldwise.compiled.affine import affine
 from foldwise.core.arrays import Floats
-from foldwise.core.learner import require_array
+from foldwise.core.required import require_array
 from foldwise.core.threads import each, slices
 from foldwise.core.unlabelled import Unlabelled
 from foldwise.core.validation import check_finite

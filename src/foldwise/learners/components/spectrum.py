@@ -82,7 +82,10 @@ def _of_sparse_rows(X: Matrix, rows: Rows, count: int) -> Spectrum | None:
     if not (are_few(count, X) and squares.any()):
         return None
     X, origin = partly_centred(X, mean, far_columns(mean, np.sqrt(squares / len(rows))))
-    transposed, is_tall, size, total = X.T, len(rows) >= len(mean), min(X.shape), float(squares.sum())
+    transposed = X.T
+    is_tall = len(rows) >= len(mean)
+    size = min(X.shape)
+    total = float(squares.sum())
 
     def scores(axis: Floats) -> Floats:
         return np.asarray(X @ axis - origin @ axis)

@@ -11,9 +11,11 @@ from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
 from foldwise.core.family import Data, Path, Response, widened
 from foldwise.core.few_labels import SemiSupervised, unlabelled_in
-from foldwise.core.learner import Learner, classes_in, require, require_array, training_weights
+from foldwise.core.learner import Learner
+from foldwise.core.required import require, require_array
 from foldwise.core.rules import Rule
 from foldwise.core.threads import Once
+from foldwise.core.training import classes_in, training_weights
 from foldwise.learners.densities.classes import Classes, pooled
 from foldwise.learners.densities.em import EM_RULES, Problem, over_rows
 from foldwise.learners.densities.gaussians import Gaussians, posterior

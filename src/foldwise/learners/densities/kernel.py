@@ -15,9 +15,11 @@ from foldwise.compiled.vector import DOUBLES, if_less, least, load, multiply_add
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
 from foldwise.core.family import Data, Path, Response
-from foldwise.core.learner import Learner, require_array, training_weights
+from foldwise.core.learner import Learner
+from foldwise.core.required import require_array
 from foldwise.core.rules import Rule
 from foldwise.core.threads import each, slices
+from foldwise.core.training import training_weights
 from foldwise.core.unlabelled import EachAlone, Models, Unlabelled
 from foldwise.learners.densities import profiles
 

@@ -15,7 +15,7 @@ from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import InputError, ParameterError
 from foldwise.core.family import Data
-from foldwise.core.learner import require, require_array
+from foldwise.core.required import require, require_array
 from foldwise.core.rules import Rule
 from foldwise.core.unlabelled import EachAlone, Unlabelled
 from foldwise.learners.densities.em import EM_RULES, Problem, check_enough, over_rows

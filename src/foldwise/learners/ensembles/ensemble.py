@@ -11,7 +11,7 @@ from foldwise.compiled.jit import kernel, step
 from foldwise.compiled.sparse_rows import SparseRows, add_row, wipe_row
 from foldwise.compiled.vector import DOUBLES, cell, if_equal, if_less, load, put, splat, store
 from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
-from foldwise.core.learner import require, require_array
+from foldwise.core.required import require, require_array
 from foldwise.core.threads import checkpoint, each, slices
 from foldwise.learners.trees.tree import descend, descend_sparse, leaf_of
 

@@ -10,7 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.family import Response
-from foldwise.core.learner import Learner, LogProbabilities, require, require_array
+from foldwise.core.learner import Learner, LogProbabilities
+from foldwise.core.required import require, require_array
 from foldwise.core.rules import Rule
 from foldwise.core.threads import each, working
 from foldwise.learners.ensembles.ensemble import Ensemble

@@ -13,8 +13,8 @@ from sklearn.utils import check_random_state
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
 from foldwise.core.errors import InputError, ParameterError
 from foldwise.core.family import Data, OnRows, Path, Response
-from foldwise.core.learner import classes_in, training_weights
 from foldwise.core.threads import each, slices
+from foldwise.core.training import classes_in, training_weights, weights_of, with_weight
 from foldwise.core.validation import MOST_DENSIFIED_CELLS, densify
 from foldwise.learners.ensembles.bins import Bins
 from foldwise.learners.ensembles.ensemble import Ensemble
@@ -57,9 +57,9 @@ class ForestPath(Path):
         if balance == "balanced_subsample":
             balance = None if self.balances_draws else "balanced"
         weights = training_weights(data, rows, balance)
-        rows = rows if weights is None else rows[weights[rows] > 0]
+        rows = with_weight(rows, weights)
         self.rows = rows = rows[np.argsort(data.y[rows], kind="stable")] if data.n_classes else rows
-        self.weight = np.ones(len(rows)) if weights is None else weights[rows]
+        self.weight = weights_of(rows, weights)
         self.ranked, self.listed = _ranked(data.X, rows)
         self.target = target_for(
             Data(self.ranked.codes, data.y[rows], None, data.classes),

@@ -154,7 +154,9 @@ def _tabulate_pairs(room: Room, strands: int, cuts: Array, bins: int) -> None:
 def _tabulate_buckets(
     room: Room, listed: Listed | None, strand: int, bins: int, rows: int, length: int
 ) -> None:
-    first, last, output = room.strands[strand, 0], room.strands[strand, 1], room.strands[strand, 2]
+    first = room.strands[strand, 0]
+    last = room.strands[strand, 1]
+    output = room.strands[strand, 2]
     adds = False
     while first < last:
         count, block = last - first, room.packed[output, first:]

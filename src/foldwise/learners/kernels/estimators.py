@@ -12,7 +12,8 @@ from sklearn.utils.metaestimators import available_if
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, read_only
 from foldwise.core.family import Response
-from foldwise.core.learner import Learner, LogProbabilities, require, require_array
+from foldwise.core.learner import Learner, LogProbabilities
+from foldwise.core.required import require, require_array
 from foldwise.core.rules import Rule
 from foldwise.core.threads import Once, working
 from foldwise.learners.kernels.decisions import Machines, classify

@@ -12,8 +12,14 @@ from foldwise.compiled.moments import column_moments
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
 from foldwise.core.errors import InputError
 from foldwise.core.family import Blocks, Candidate, Data, OnRows, Path, Response, widened
-from foldwise.core.learner import class_weights, classes_to_learn, training_weights
 from foldwise.core.threads import Once, each, slices
+from foldwise.core.training import (
+    class_weights,
+    classes_to_learn,
+    training_weights,
+    weights_of,
+    with_weight,
+)
 from foldwise.learners.kernels.calibration import fit_sigmoids, held_out_parts
 from foldwise.learners.kernels.decisions import Machines, called, classify
 from foldwise.learners.kernels.forms import Kernel, kernel_for
@@ -58,8 +64,8 @@ class MachinePath(Path):
         self.data, self.learners = data, learners
         self.learner = learner = self.learners[0]
         weights = training_weights(data, rows, getattr(learner, "class_weight", None))
-        self.given, self.rows = rows, rows if weights is None else rows[weights[rows] > 0]
-        self.weight = np.ones(len(self.rows)) if weights is None else weights[self.rows]
+        self.given, self.rows = rows, with_weight(rows, weights)
+        self.weight = weights_of(self.rows, weights)
         self.gamma = gamma_for(learner.gamma, data, self.rows)
         self.form = kernel_for(learner, self.gamma, data.X, self.rows)
         if learner.kernel == "precomputed" and data.X.shape[0] != data.X.shape[1]:

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from foldwise.core.arrays import Array, Floats, read_only
-from foldwise.core.learner import require, require_array
+from foldwise.core.required import require, require_array
 from foldwise.core.threads import each, slices
 from foldwise.learners.kernels.forms import rbf_kernel
 from foldwise.learners.kernels.values import kernel_values

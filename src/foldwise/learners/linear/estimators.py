@@ -10,7 +10,8 @@ from foldwise.compiled.affine import affine
 from foldwise.compiled.sparse_rows import SparseRows, times
 from foldwise.core import rules
 from foldwise.core.arrays import Floats
-from foldwise.core.learner import Learner, require, require_array
+from foldwise.core.learner import Learner
+from foldwise.core.required import require, require_array
 from foldwise.core.rules import Rule
 from foldwise.core.validation import check_finite
 from foldwise.learners.linear.evidence import Evidence

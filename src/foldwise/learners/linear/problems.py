@@ -17,6 +17,7 @@ from foldwise.compiled.sparse_rows import SparseRows, centred_gram_times
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.cached import cached_property
 from foldwise.core.threads import checkpoint, each, slices
+from foldwise.core.training import weights_of
 from foldwise.core.validation import densify
 from foldwise.learners.linear.design import Design, TrainingSet
 from foldwise.learners.linear.factorizations import Solutions, by_singular_values, row_space, solve_symmetric
@@ -105,7 +106,7 @@ class Centring(NamedTuple):
         slopes = coefficients.T / self.scale
         fitted = affine(design.columns(len(self.scale)), rows, self.x_mean, slopes, self.y_mean)
         squares: Floats = (design.Y[rows].T - fitted) ** 2
-        return squares @ (np.ones(len(rows)) if weight is None else weight[rows])
+        return squares @ (weights_of(rows, weight))
 
 
 class Tall(Problem):
@@ -122,7 +123,8 @@ class Tall(Problem):
             kept = np.r_[self.varying, width : len(mean)]
             scatter = scatter[np.ix_(kept, kept)]
         used, scale = len(self.varying), self.scale[self.varying, None]
-        self.gram, self.cross = scatter[:used, :used] / scale / scale.T, scatter[:used, used:] / scale
+        self.gram = scatter[:used, :used] / scale / scale.T
+        self.cross = scatter[:used, used:] / scale
         self.y_scatter = scatter.diagonal()[used:]
         self.solutions: list[Solutions] = []
 
@@ -228,7 +230,7 @@ class Iterative(Problem):
         removed = np.where(np.bincount(X.indices, minlength=width) == len(rows), self.x_mean, 0)
         X.data = (X.data - removed[X.indices]) / self.scale[X.indices]
         self.X, self.mean = X, (self.x_mean - removed) / self.scale
-        self.weight = np.ones(len(rows)) if weight is None else weight[rows]
+        self.weight = weights_of(rows, weight)
 
     def solve(self, alphas: Floats) -> Floats:
         targets = len(self.y_mean)

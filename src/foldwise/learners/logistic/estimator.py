@@ -9,7 +9,8 @@ from sklearn.base import ClassifierMixin
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import ParameterError
-from foldwise.core.learner import LogProbabilities, require
+from foldwise.core.learner import LogProbabilities
+from foldwise.core.required import require
 from foldwise.core.rules import Rule
 from foldwise.learners.linear.estimators import LinearModel
 from foldwise.learners.logistic.family import Logistics

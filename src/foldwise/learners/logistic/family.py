@@ -9,7 +9,7 @@ import numpy as np
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import InputError
 from foldwise.core.family import Candidate, Response, widened
-from foldwise.core.learner import class_weights, classes_to_learn
+from foldwise.core.training import class_weights, classes_to_learn
 from foldwise.core.validation import check_some_weight
 from foldwise.learners.linear.design import Design, TrainingSet
 from foldwise.learners.linear.path import LinearPath

@@ -119,7 +119,9 @@ class Fit:
 
     def standard_errors(self, at: int, scale: Floats, zero: Floats) -> Floats:
         """Of scale x slopes and the score at `zero`. With M = (H + penalty)^-1, the covariance is M H M."""
-        objective, learner, outputs = self.objective, self.learners[at], self.objective.loss.outputs
+        objective = self.objective
+        learner = self.learners[at]
+        outputs = self.objective.loss.outputs
         affordable = (
             not learner.strength or len(objective.rows) * objective.size**2 + 4 * objective.size**3 <= 1e9
         )

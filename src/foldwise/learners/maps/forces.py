@@ -72,7 +72,8 @@ def refit(points: Array, tree: Tree) -> None:
     """Each node's mass, centre and box, for where its points now are."""
     leaves, nodes = len(tree.bounds) - 1, tree.nodes
     for leaf in range(leaves):
-        members, node = tree.order[tree.bounds[leaf] : tree.bounds[leaf + 1]], nodes[leaves + leaf]
+        members = tree.order[tree.bounds[leaf] : tree.bounds[leaf + 1]]
+        node = nodes[leaves + leaf]
         node[_MASS] = len(members)
         for axis in range(3):
             total, low, high = 0.0, np.inf, -np.inf
@@ -162,7 +163,9 @@ def attract(
             at = 3 * np.intp(cell(others, edge))
             dx, dy, dz = x - cell(points, at), y - cell(points, at + 1), z - cell(points, at + 2)
             pull = cell(shares, edge) / (np.float32(1) + dx * dx + dy * dy + dz * dz)
-            along_x, along_y, along_z = along_x + pull * dx, along_y + pull * dy, along_z + pull * dz
+            along_x = along_x + pull * dx
+            along_y = along_y + pull * dy
+            along_z = along_z + pull * dz
         pulls[point, 0], pulls[point, 1], pulls[point, 2] = along_x, along_y, along_z
 
 

@@ -12,7 +12,7 @@ from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Rows, read_only
 from foldwise.core.errors import InputError, ParameterError
 from foldwise.core.family import Data
-from foldwise.core.learner import require_array
+from foldwise.core.required import require_array
 from foldwise.core.rules import Rule
 from foldwise.core.threads import checkpoint, each, slices, working
 from foldwise.core.unlabelled import EachAlone, Unlabelled

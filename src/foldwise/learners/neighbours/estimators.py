@@ -13,7 +13,8 @@ from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Matrix
 from foldwise.core.errors import ParameterError
 from foldwise.core.family import Response
-from foldwise.core.learner import Learner, require, require_array
+from foldwise.core.learner import Learner
+from foldwise.core.required import require, require_array
 from foldwise.core.rules import Rule
 from foldwise.core.threads import Once, working
 from foldwise.core.validation import check_finite

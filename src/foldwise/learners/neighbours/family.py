@@ -10,8 +10,8 @@ from foldwise.compiled.jit import kernel
 from foldwise.core.arrays import Array, Matrix, Rows
 from foldwise.core.cached import cached_property
 from foldwise.core.family import Blocks, Candidate, Data, Family, Path, Response
-from foldwise.core.learner import classes_in
 from foldwise.core.threads import Once, slices
+from foldwise.core.training import classes_in
 from foldwise.learners.neighbours.distances import check_given_distances
 from foldwise.learners.neighbours.index import Index, Neighbours, embed
 from foldwise.learners.neighbours.products import METRICS

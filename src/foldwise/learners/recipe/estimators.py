@@ -12,7 +12,8 @@ from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import DivergenceError, InputError, ParameterError
 from foldwise.core.family import Data, Response
-from foldwise.core.learner import Learner, LogProbabilities, require, require_array
+from foldwise.core.learner import Learner, LogProbabilities
+from foldwise.core.required import require, require_array
 from foldwise.core.rules import Rule
 from foldwise.core.threads import working
 from foldwise.learners.recipe.family import RecipePath, Recipes

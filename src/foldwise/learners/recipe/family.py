@@ -13,7 +13,12 @@ from foldwise.core.arrays import Array, Floats, Matrix, Rows
 from foldwise.core.cached import cached_property
 from foldwise.core.errors import InputError
 from foldwise.core.family import Data, Path, Response, widened
-from foldwise.core.learner import classes_to_learn, set_aside, training_weights
+from foldwise.core.training import (
+    classes_to_learn,
+    set_aside,
+    training_weights,
+    with_weight,
+)
 from foldwise.core.validation import densify
 from foldwise.learners.iterated import Iterated, Total
 from foldwise.learners.recipe.history import History
@@ -55,7 +60,7 @@ class RecipePath(Path):
         self.earlier = earlier = piece_of or _restarted(learner.earlier, data)
         memory = recalled(earlier)
         weight = training_weights(data, rows, getattr(learner, "class_weight", None))
-        rows = rows if weight is None else rows[weight[rows] > 0]
+        rows = with_weight(rows, weight)
         self.present = np.arange(data.n_classes)
         if data.n_classes and earlier is None:
             self.present = classes_to_learn(data, rows)

@@ -11,6 +11,7 @@ from scipy import sparse
 from foldwise.compiled.packing import NO_WEIGHT
 from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
 from foldwise.core.family import Data
+from foldwise.core.training import weights_of
 from foldwise.learners.recipe.parts import Linear, Model, Penalty
 from foldwise.learners.recipe.scaling import Summary, Units, inverse
 from foldwise.losses.likelihoods import Softmax
@@ -42,7 +43,7 @@ class Examples(NamedTuple):
 
     @property
     def shares(self) -> Floats:
-        return np.ones(len(self.rows)) if self.weight is None else self.weight[self.rows]
+        return weights_of(self.rows, self.weight)
 
 
 class Memory(NamedTuple):
@@ -131,7 +132,9 @@ class Problem:
 
     def _of_scores(self, is_a_piece: bool) -> tuple[Floats, Floats, float]:
         """Levels, units and the loss's unit. A first small piece of a stream says too little of them."""
-        loss, y, shares = self.recipe.loss, self.examples.y[:, self.examples.rows], self.examples.shares
+        loss = self.recipe.loss
+        y = self.examples.y[:, self.examples.rows]
+        shares = self.examples.shares
         levels, plain = np.zeros(loss.outputs), (np.ones(loss.outputs), 1.0)
         if is_a_piece and (loss.for_classes or len(shares) < _FEWEST_TO_SCALE or not np.ptp(y)):
             return levels, *plain

@@ -11,6 +11,7 @@ from foldwise.compiled.packing import NO_WEIGHT
 from foldwise.compiled.sparse_rows import SparseRows, cells_of
 from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
 from foldwise.core.threads import each, slices
+from foldwise.core.training import mass_of
 from foldwise.core.validation import densify
 
 
@@ -59,7 +60,7 @@ def _of_sparse(X: Matrix, weight: Floats | None, rows: Rows) -> Summary:
         return sums
 
     sums = np.array(each(of_part, slices(len(rows), len(rows) // 2 + 10_000)))
-    mass = len(rows) if weight is None else weight[rows].sum()
+    mass = mass_of(rows, weight)
     reach = sums[..., 1].max(axis=0)
     summary = Summary(mass, np.zeros(X.shape[1]), sums[..., 0].sum(axis=0), -reach, reach)
     few = X[rows[:: len(rows) // 50 + 1]]

@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.family import Response
-from foldwise.core.learner import Learner, LogProbabilities, require
+from foldwise.core.learner import Learner, LogProbabilities
+from foldwise.core.required import require
 from foldwise.core.rules import Rule
 from foldwise.learners.trees.dependence import partial_dependence
 from foldwise.learners.trees.family import Trees, node_outcomes

@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 
 from foldwise.core.arrays import Array, Matrix, Rows
 from foldwise.core.family import Blocks, Candidate, Data, Family, Path, Response
-from foldwise.core.learner import classes_in, training_weights
+from foldwise.core.training import classes_in, mass_of, training_weights
 from foldwise.core.validation import densify
 from foldwise.learners.trees.cells import Cells, stays_sparse
 from foldwise.learners.trees.growing import Columns, Limits, grow
@@ -49,7 +49,7 @@ class TreePath(Path):
         ]
         self.columns_per_split = columns_per_split(learners[0].max_features, data.X.shape[1])
         self.categorical = categorical_mask(learners[0].categorical_features, data)
-        mass = len(rows) if weight is None else weight[rows].sum()
+        mass = mass_of(rows, weight)
         draws = self.columns_per_split < data.X.shape[1]
         limits = Limits(
             int(max(min(one.max_depth or len(rows), one.max_leaf_nodes or len(rows)) for one in learners)),

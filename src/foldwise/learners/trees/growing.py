@@ -219,7 +219,8 @@ def _record(
     for position in range(len(entries)):
         columns.goes_left[entries[position] >> 1] = (position < lefts) != swap
     cut = start + (len(entries) - lefts if swap else lefts)
-    low, high = columns.X[entries[lefts - 1] >> 1, column], columns.X[entries[lefts] >> 1, column]
+    low = columns.X[entries[lefts - 1] >> 1, column]
+    high = columns.X[entries[lefts] >> 1, column]
     splits.column[cut] = column
     splits.threshold[cut] = (
         np.nan if columns.categorical[column] else between(np.float64(low), np.float64(high))

@@ -12,7 +12,7 @@ from foldwise.compiled.vector import cell, put, rarely
 from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
 from foldwise.core.cached import cached_property
 from foldwise.core.errors import InputError
-from foldwise.core.learner import require, require_array
+from foldwise.core.required import require, require_array
 from foldwise.core.threads import each, slices
 
 LEAF, UNDEFINED = -1, -2

@@ -83,7 +83,8 @@ class Blender:
         held, chooser = self.held, self._chooser(self.held.predictions)
         folds, every = held.folds, np.arange(len(held.rows))
         if held.scheme.kind == "time" and folds.max() > 0:
-            parts, choosing = folds, [folds < fold if fold else folds > 0 for fold in range(folds.max() + 1)]
+            parts = folds
+            choosing = [folds < fold if fold else folds > 0 for fold in range(folds.max() + 1)]
         else:
             parts = parts_of(held, 10 if len(every) < _MOST_ROWS else 5)
             choosing = [parts != part if parts.max() else parts == 0 for part in range(parts.max() + 1)]

@@ -59,7 +59,8 @@ class HeldOut:
         is_label = truth.classes is not None and metric.response == "predict"
         blank: Any = "" if truth.task == "sequence" else 0
         kind = object if truth.task == "sequence" else np.intp if is_label else float
-        predictions, failed = np.full((count, len(rows), *shape), blank, kind), np.zeros(count, bool)
+        predictions = np.full((count, len(rows), *shape), blank, kind)
+        failed = np.zeros(count, bool)
         for candidates, fold, found in pieces:
             if found is None:
                 failed[candidates] = True

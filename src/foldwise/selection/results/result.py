@@ -217,7 +217,8 @@ class SweepResult(Plotted):
 
 def plot_scores(ax: Any, names: list[str], rows: list[dict[str, Any]], metric: str) -> Any:
     """Of rows of a leaderboard."""
-    figures, tied = [(row["value"], row["low"], row["high"]) for row in rows], [row["tied"] for row in rows]
+    figures = [(row["value"], row["low"], row["high"]) for row in rows]
+    tied = [row["tied"] for row in rows]
     return intervals(ax, names, figures, tied, ("As good as the best", "Worse"), metric)
 
 

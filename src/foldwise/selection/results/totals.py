@@ -65,7 +65,8 @@ def _sums(
     buckets, count = folds.buckets(chunk.hashes), folds.size * BUCKETS
     # Small integers get a radix sort.
     order = np.argsort(buckets.astype(np.min_scalar_type(count)), kind="stable")
-    X, y = chunk.X.take(order, axis=0), np.zeros(len(order)) if chunk.y is None else chunk.y[order]
+    X = chunk.X.take(order, axis=0)
+    y = np.zeros(len(order)) if chunk.y is None else chunk.y[order]
     y = (
         y.reshape(-1, *truth.y.shape[1:]).astype(float)
         if truth.classes is None

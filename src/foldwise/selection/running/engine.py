@@ -43,9 +43,7 @@ def running(
 
 
 class Engine:
-    """With a `stream`, the candidates in `streamed` learn from all its rows, and the others from the
-    sample.
-    """
+    """With a `stream`, the candidates in `streamed` learn from all its rows, the others from the sample."""
 
     def __init__(self, plan: Plan, sample: Sample, stream: StreamedRows | None, bar: Progress) -> None:
         self.plan, self.sample, self.stream, self.bar = plan, sample, stream, bar
@@ -102,7 +100,9 @@ class Engine:
             warn_of_trouble(path, work.learner)
             return blueprint.assemble([*path.absorbed(0), path.model(0)])
         work = next(work for _, work in self.plan.root.walk() if number in work.members)
-        sample, model, arguments = self.sample, clone(blueprint.estimator), dict(self.sample.params)
+        sample = self.sample
+        model = clone(blueprint.estimator)
+        arguments = dict(self.sample.params)
         if work.weighted and sample.weight is not None:
             arguments.setdefault(f"{work.prefix}sample_weight", sample.weight)
         if sample.y is None:

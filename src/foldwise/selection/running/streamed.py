@@ -28,7 +28,8 @@ def _whole_folds(stream: StreamedRows, splits: Sequence[Split]) -> Round:
 
 def run_streamed(job: Job, stream: StreamedRows, root: Stage, splits: Sequence[Split]) -> list[Report]:
     """All of `root`'s candidates on all splits, sharing each pass. A split trains on whole folds."""
-    job, rounds = replace(job, sample=replace(job.sample, stream=stream)), [_whole_folds(stream, splits)]
+    job = replace(job, sample=replace(job.sample, stream=stream))
+    rounds = [_whole_folds(stream, splits)]
     batches = [batch for work in root.branches() for batch in batches_of(work, splits, rounds)]
     prepared = stream.passes.together([partial(job.prepare, batch.common) for batch in batches])
     calls = [

@@ -232,7 +232,9 @@ def _through(stage: Stage, training: Sample, scoring: _Scoring) -> tuple[Sample,
 
 def _fitted_step(work: Stage, training: Sample) -> tuple[Any, Any]:
     """The step, and what it makes of the training rows."""
-    step, X, params = clone(work.step), guarded(training.X), training.params_of(work.prefix)
+    step = clone(work.step)
+    X = guarded(training.X)
+    params = training.params_of(work.prefix)
     if any(stage.is_prefix for stage in work.stages.values()):
         # Only the candidates that ask for too many outputs must fail.
         setattr(step, step.prefix_parameter, min(getattr(step, step.prefix_parameter), *np.shape(training.X)))

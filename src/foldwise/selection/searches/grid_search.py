@@ -104,7 +104,8 @@ class GridSearchCV(model_selection.GridSearchCV):  # type: ignore[misc]
                 "foldwise does not route metadata. Turn enable_metadata_routing off for this search."
             )
         groups, weight = params.pop("groups", None), params.pop("sample_weight", None)
-        sample, blueprints = Sample.of(X, y, weight, params), make_blueprints(self.estimator, self.param_grid)
+        sample = Sample.of(X, y, weight, params)
+        blueprints = make_blueprints(self.estimator, self.param_grid)
         scored, truth = sample if weighs_scores else replace(sample, weight=None), None
         # Other kinds of target are for the estimator and scorer to judge.
         with suppress(ValueError, TypeError):

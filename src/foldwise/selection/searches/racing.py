@@ -51,7 +51,8 @@ class Race:
     _piloted: list[Group] = field(default_factory=list)
 
     def run(self, groups: Sequence[Group], deadline: float = np.inf) -> None:
-        numbers, pilots = [number for group in groups for number in group.numbers], self._pilots
+        numbers = [number for group in groups for number in group.numbers]
+        pilots = self._pilots
         try:
             with until(deadline):
                 if pilots:
@@ -111,7 +112,8 @@ class Race:
         setting = self.setting
         rows = np.concatenate([self.nesting.splits[pilot].tests[0] for pilot in pilots])
         alive = [[one for one in group.numbers if one not in self.dropped] for group in self._piloted]
-        numbers, units = [number for some in alive for number in some], setting.plan.scheme.units
+        numbers = [number for some in alive for number in some]
+        units = setting.plan.scheme.units
         predicted = np.array(
             [np.concatenate([self.predictions[number, pilot][0] for pilot in pilots]) for number in numbers]
         )

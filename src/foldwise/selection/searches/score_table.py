@@ -13,7 +13,8 @@ class ScoreTable:
     """Scores by (side, name), and times, each of shape (candidates, splits)."""
 
     def __init__(self, candidates: int, splits: int, error_score: Any) -> None:
-        self.shape, self.fill = (candidates, splits), np.nan if error_score == "raise" else float(error_score)
+        self.shape = (candidates, splits)
+        self.fill = np.nan if error_score == "raise" else float(error_score)
         self.scores: dict[tuple[str, str], Floats] = {}
         self.times = {"fit_time": np.zeros(self.shape), "score_time": np.zeros(self.shape)}
 

@@ -103,7 +103,8 @@ class _Replay:
 
 
 def _can_replay(trial: Trial) -> bool:
-    learner, has_classes = trial.blueprints[0].learner, trial.path.data.classes is not None
+    learner = trial.blueprints[0].learner
+    has_classes = trial.path.data.classes is not None
     return isinstance(learner, Learner) and (has_classes or not isinstance(learner, ClassifierMixin))
 
 

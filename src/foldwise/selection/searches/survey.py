@@ -83,10 +83,12 @@ def surveyed(
         raise ParameterError(f"{refused[0]} is not supported on streamed rows.")
     folds = cv if isinstance(cv, HashFolds) else HashFolds(int(cv), seed)
     blueprints, source = make_blueprints(estimator, grid), source_of(X, y, groups, folds)
-    passes, by_class = Passes(source, cluster), y is not None and is_classifier(blueprints[0].learner)
+    passes = Passes(source, cluster)
+    by_class = y is not None and is_classifier(blueprints[0].learner)
     streamable = {number for number, one in enumerate(blueprints) if family_that_streams(one.learner)}
     root = arrange(blueprints, Sample(None, None)).only(set() if by_class else streamable)
-    early, each_fold = list(root.preparations.values()), [[fold] for fold in range(folds.size)]
+    early = list(root.preparations.values())
+    each_fold = [[fold] for fold in range(folds.size)]
     summarizers = [partial(work.family.summarize, candidates=work.candidates(work.members)) for work in early]
     draw = partial(_Drawn.of, source.rows, sample_rows, folds, by_class)
     drawn, *sums = passes.run([draw, *(OnBlocks(one, each_fold, folds) for one in summarizers)])

@@ -135,7 +135,9 @@ def _cross_validate(
     engine: Engine, setting: Setting, nesting: Nesting | None, fits: list[Any] | None = None
 ) -> tuple[HeldOut, list[Report]]:
     """`fits` gathers the streamed paths."""
-    scheme, truth, count = setting.plan.scheme, setting.truth, len(setting.plan.blueprints)
+    scheme = setting.plan.scheme
+    truth = setting.truth
+    count = len(setting.plan.blueprints)
     pieces: list[Piece] = []
     if nesting is None:
         pieces += [

@@ -75,7 +75,8 @@ def _mixed(values: Array, position: int) -> Array:
 
 def _in_bands(X: Any) -> Array:
     """A few dense columns, each a sum of hashes, so that no huge or missing value hides the others."""
-    rows, values = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr)), X.data.astype(np.float64)
+    rows = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
+    values = X.data.astype(np.float64)
     hashes = mixed(_mixed(values, 0) + X.indices.astype(np.uint64), 1) / 2.0**64 * (values != 0)
     cells = rows * _SPARSE_BANDS + X.indices.astype(np.int64) * _SPARSE_BANDS // X.shape[1]
     return np.bincount(cells, hashes, X.shape[0] * _SPARSE_BANDS).reshape(-1, _SPARSE_BANDS)

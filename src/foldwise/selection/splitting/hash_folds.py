@@ -79,7 +79,8 @@ class HashFolds(Splitter):
         return self.dealt(hashes, groups is not None)
 
     def dealt(self, hashes: Array, grouped: bool) -> Scheme:
-        folds, units = self.buckets(hashes) // BUCKETS, np.unique(hashes, return_inverse=True)[1]
+        folds = self.buckets(hashes) // BUCKETS
+        units = np.unique(hashes, return_inverse=True)[1]
         if len(np.unique(folds)) < self.size:
             what = "groups" if grouped else "distinct rows"
             raise InputError(

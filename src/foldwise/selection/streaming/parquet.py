@@ -82,7 +82,8 @@ class Piece(NamedTuple):
 
     def batches(self, columns: Sequence[str]) -> Iterator[tuple[int, Any]]:
         """The number of each batch's first row in the whole table, and the batch."""
-        start, stored = self.first_row, [name for name in columns if name not in self.constants]
+        start = self.first_row
+        stored = [name for name in columns if name not in self.constants]
         wanted = pa.schema([self.schema.field(name) for name in columns])
         with _opened(self.path) as file:
             for batch in file.iter_batches(batch_rows(len(columns)), self.groups, stored, use_threads=False):

@@ -55,7 +55,8 @@ class Passes:
 
     def together(self, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
         """Run each task in a thread. A pass starts when every one has asked for it or has finished."""
-        asked, results = SimpleQueue[tuple[Request, Future[Any]] | None](), [Future[Any]() for _ in tasks]
+        asked = SimpleQueue[tuple[Request, Future[Any]] | None]()
+        results = [Future[Any]() for _ in tasks]
 
         def run(task: Callable[[], Any], result: Future[Any]) -> None:
             try:

@@ -124,7 +124,9 @@ class WorkingSets:
         old, self.chosen = len(self.chosen), np.append(self.chosen, columns)
         new, gram = len(self.chosen), self._descent.gram
         if old < new <= len(gram):
-            added, means, root = self.columns.transposed[columns], self.columns.means, self.columns.root
+            added = self.columns.transposed[columns]
+            means = self.columns.means
+            root = self.columns.root
             if self.columns.dense:
                 self._taken[old:new] = added
                 gram[old:new, :new] = added @ self._taken[:new].T

@@ -81,7 +81,9 @@ class LinearObjective(ABC):
 
     def sample(self, stride: int) -> "LinearObjective":
         """The same on every stride-th row, with the weight of all."""
-        rows, y, weight = self.rows[::stride], self.y[::stride], stride * self.weight[::stride]
+        rows = self.rows[::stride]
+        y = self.y[::stride]
+        weight = stride * self.weight[::stride]
         return type(self)(self.loss, self.X, rows, y, weight, self.origin, self.intercept)
 
     def _scores(self, Z: Any, points: Floats) -> Floats:

@@ -61,7 +61,9 @@ def work(
         ticket = tickets.take(counters, pieces)
         if ticket < 0:
             return ticket
-        piece, phase, number = ticket % pieces, ticket // pieces % PHASES, ticket // pieces // PHASES
+        piece = ticket % pieces
+        phase = ticket // pieces % PHASES
+        number = ticket // pieces // PHASES
         rows = min(batch.size, len(order) - number * batch.size)
         groups = padded(rows, ROWS_TOGETHER) // ROWS_TOGETHER
         first = groups * piece // pieces * ROWS_TOGETHER

@@ -152,7 +152,10 @@ def head_output(net: Layers, weights: Array, slot: int, output: int) -> float:
 @step
 def backward(net: Layers, weights: Array, slopes: Array, first: int, last: int) -> None:
     """Fill `deltas` from the loss's `slopes` in the head's outputs, which are (outputs, rows)."""
-    deltas, lanes, stride, top = net.deltas, lanes_of(weights), net.values.shape[1], len(net.widths) - 1
+    deltas = net.deltas
+    lanes = lanes_of(weights)
+    stride = net.values.shape[1]
+    top = len(net.widths) - 1
     for layer in range(top, 0, -1):
         width = net.places[layer + 1] - net.places[layer]
         for unit in range(0, width, lanes):
@@ -207,7 +210,8 @@ def panel_gradient(net: Layers, gradient: Array, rows: int, layer: int, unit: in
     lanes = lanes_of(gradient)
     stride = net.values.shape[1]
     cells = panel_cells(net, layer)
-    panel, place = net.starts[layer] + unit // lanes * cells, net.places[layer + 1] + unit
+    panel = net.starts[layer] + unit // lanes * cells
+    place = net.places[layer + 1] + unit
     if layer == 0 and len(net.spans):
         gradient[panel : panel + cells] = 0
         for slot in range(rows):

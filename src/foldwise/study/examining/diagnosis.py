@@ -10,10 +10,10 @@ import numpy as np
 
 from foldwise.core.arrays import Rows
 from foldwise.core.errors import InputError, ParameterError
-from foldwise.diagnostics.columns import Columns, columns_of
 from foldwise.diagnostics.learning import SHARES, LearningCurve, learning_curve_of
 from foldwise.diagnostics.residuals import Pattern, residual_pattern
 from foldwise.diagnostics.slices import Slice, weak_slices
+from foldwise.selection.columns import Columns, columns_of
 from foldwise.selection.results.result import SweepResult
 from foldwise.selection.sample import take
 from foldwise.selection.setting import Setting
@@ -149,7 +149,8 @@ class Examination:
             for one, simple in better
             if simple == too_simple
         )
-        training, evidence = metric.value(self._training), f"held-out {metric.name} is {scores}."
+        training = metric.value(self._training)
+        evidence = f"held-out {metric.name} is {scores}."
         if too_simple:
             return findings.underfit(metric.name, training, f"Add capacity: {evidence}")
         return findings.overfit(metric.name, training, metric.value(self.own.risk), f"Regularize: {evidence}")
@@ -159,7 +160,8 @@ class Examination:
             return findings.missed_pattern(self.pattern.share, self.pattern.columns)
         # A model that passes through every training row has no training error to learn from.
         if self._more_data and 0.02 * self.own.risk < self._training < 0.6 * self.own.risk:
-            training, held_out = self.metric.value(self._training), self.metric.value(self.own.risk)
+            training = self.metric.value(self._training)
+            held_out = self.metric.value(self.own.risk)
             remedy = "A simpler model does no better, so add rows or drop weak columns."
             return findings.overfit(self.metric.name, training, held_out, remedy)
         return None

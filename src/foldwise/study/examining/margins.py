@@ -21,7 +21,8 @@ _MOST_ROWS = 50_000
 def margin_for(X: Floats, y: Floats, predicted: Floats, categorical: Sequence[int], seed: int) -> Margin:
     """`predicted` holds held-out predictions, and NaN for rows that were never held out."""
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(~np.isnan(predicted)))[:_MOST_ROWS]
-    inputs, residuals = np.column_stack([X[rows], predicted[rows]]), np.abs(y - predicted)[rows]
+    inputs = np.column_stack([X[rows], predicted[rows]])
+    residuals = np.abs(y - predicted)[rows]
     # Square roots keep a few huge residuals from deciding every split.
     roots = np.sqrt(residuals)
     tree = DecisionTreeRegressor(

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from foldwise.diagnostics.columns import Columns
 from foldwise.diagnostics.variations import variations
+from foldwise.selection.columns import Columns
 from foldwise.selection.planning.blueprints import make_blueprints
 from foldwise.selection.results.choosing import chosen
 from foldwise.selection.results.held_out import best_of

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from foldwise.core.arrays import Rows
 from foldwise.core.threads import checkpoint, until
 from foldwise.diagnostics.calibration import Calibration, calibration
-from foldwise.diagnostics.columns import Columns
 from foldwise.diagnostics.importance import Importance, importance_of
 from foldwise.diagnostics.learning import SHARES
 from foldwise.diagnostics.residuals import Check, residual_checks_of
+from foldwise.selection.columns import Columns
 from foldwise.selection.results.result import SweepResult
 from foldwise.selection.setting import Setting
 from foldwise.stats.intervals import Scored
@@ -41,7 +41,9 @@ def examine(
     outcome: Outcome, found: SweepResult, columns: Columns, row_numbers: Rows, deadline: float
 ) -> tuple[Diagnosis, Checks] | None:
     """Experiments that refit use the best single model, and no more folds than they need."""
-    setting, scheme, single = replace(outcome.setting, stream=None), found.plan.scheme, outcome.best_single
+    setting = replace(outcome.setting, stream=None)
+    scheme = found.plan.scheme
+    single = outcome.best_single
     if scheme.kind not in ("grouped", "time"):
         enough = math.ceil(_EXAMINED_ROWS / len(scheme.splits[0].tests[0]))
         setting = replace(
@@ -65,7 +67,8 @@ def _importance(found: SweepResult, columns: Columns, single: Setting) -> Import
     if (width := len(columns.names)) > _MOST_COLUMNS or isinstance(columns.X, list):
         return None
     splits = [split.capped(len(columns.matrix), _MOST_ROWS) for split in single.plan.scheme.splits]
-    rows, spans = max(_MOST_SHUFFLED_CELLS // width, 250), columns.source.spans if columns.source else {}
+    rows = max(_MOST_SHUFFLED_CELLS // width, 250)
+    spans = columns.source.spans if columns.source else {}
     with suppress(ValueError):
         return importance_of(single, found.held_out, splits, rows, 0, columns.names, spans)
     return None

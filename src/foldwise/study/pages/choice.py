@@ -37,7 +37,8 @@ class ChoiceExhibits:
 
     def leaderboard(self) -> Exhibit:
         study = self.study
-        kinds, tried = study.best_of_each_kind(), len(study.sweep.candidates) + len(study.dropped)
+        kinds = study.best_of_each_kind()
+        tried = len(study.sweep.candidates) + len(study.dropped)
         tied = sum(row["tied"] for _, row in kinds)
         verdict = (
             f"The {tied} with filled dots cannot be told apart from the best."
@@ -101,7 +102,8 @@ class ChoiceExhibits:
         curve = replace(curve, parameter=setting.capitalize(), metric=METRICS[curve.metric])
         at = curve.values.index(curve.best)
         splits = self._path[0].plan.scheme.splits
-        rows, tested = len(splits[0].training(self.study.rows)), sum(len(one.tests[0]) for one in splits)
+        rows = len(splits[0].training(self.study.rows))
+        tested = sum(len(one.tests[0]) for one in splits)
         sentence = (
             f"For {model} trained on {rows:,} rows, the best {setting} is about {shown(curve.best)}. "
             f"There the {curve.metric} is {shown(curve.held_out[at])} on {tested:,} held-out rows and "

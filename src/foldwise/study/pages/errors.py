@@ -27,7 +27,9 @@ _WORST_ROWS = 6
 
 class ErrorExhibits:
     def __init__(self, study: "Study") -> None:
-        self.study, self.result, self.target = study, study.smooth, short(study.model.schema.target)
+        self.study = study
+        self.result = study.smooth
+        self.target = short(study.model.schema.target)
         names, codes = class_names(study.model.schema), self.result.classes
         self.classes = [] if codes is None else [names[code] for code in codes]
         self.labels = (
@@ -185,7 +187,8 @@ class ErrorExhibits:
         random, column = np.random.default_rng(0), self._leading[0]
         if (margin := self.study.model.margin) is None:
             label = 1 if len(self.classes) == 2 else int(np.bincount(self.actual).argmax())
-            real, drawn = self.actual == label, random.random(len(self.rows)) < self.predicted[:, label]
+            real = self.actual == label
+            drawn = random.random(len(self.rows)) < self.predicted[:, label]
             what = f"Share of {self.classes[label]}"
             shows = "A class was drawn for each row, by the model's probabilities."
         else:

@@ -9,7 +9,6 @@ import polars as pl
 
 from foldwise.core.arrays import Floats
 from foldwise.core.threads import checkpoint
-from foldwise.diagnostics.columns import Columns
 from foldwise.diagnostics.slices import described
 from foldwise.learners.linear.estimators import Ridge
 from foldwise.learners.logistic.estimator import LogisticRegression
@@ -18,6 +17,7 @@ from foldwise.learners.trees.tree import LEAF
 from foldwise.plotting.figures import bars
 from foldwise.plotting.images import Plotted
 from foldwise.report.page import Exhibit
+from foldwise.selection.columns import Columns
 from foldwise.study.findings import listed, shown
 from foldwise.study.pages.answers import METRICS
 from foldwise.study.pages.method import class_names, condition, short
@@ -65,7 +65,8 @@ class LearnedExhibits:
     def __init__(self, study: "Study") -> None:
         self.study, self.features, schema = study, study.features, study.model.schema
         stride = self.features.matrix.size // _MOST_CELLS + 1
-        self.X, self.y = self.features.matrix[::stride], np.asarray(study.sweep.setting.sample.y)[::stride]
+        self.X = self.features.matrix[::stride]
+        self.y = np.asarray(study.sweep.setting.sample.y)[::stride]
         self.target, self.classes = short(schema.target), class_names(schema)
         self.label = 1 if len(self.classes) == 2 else int(np.bincount(self.y).argmax()) if self.classes else 0
         """The class that weights and words point towards."""
@@ -147,7 +148,8 @@ class LearnedExhibits:
 
     def tree(self) -> Exhibit:
         checkpoint()
-        kind, features = DecisionTreeClassifier if self.classes else DecisionTreeRegressor, self.features
+        kind = DecisionTreeClassifier if self.classes else DecisionTreeRegressor
+        features = self.features
         # A question on dozens of categories would be neither readable nor reliable.
         X = self.X * [len(features.levels.get(name, ())) <= _MOST_LEVELS for name in features.names]
         learner = kind(

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 
 def page_of(study: "Study") -> Page:
-    choice, errors, learned = ChoiceExhibits(study), ErrorExhibits(study), LearnedExhibits(study)
+    choice = ChoiceExhibits(study)
+    errors = ErrorExhibits(study)
+    learned = LearnedExhibits(study)
     for_numbers = [("Predicted against actual", errors.agreement), ("The errors", errors.residuals)]
     for_classes = [
         ("Which classes it confuses", errors.confusion),

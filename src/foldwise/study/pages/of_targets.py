@@ -44,7 +44,8 @@ def _answers(found: "Studies", each: dict[str, list[Answer]]) -> list[Answer]:
             f"{listed(targets, 4)}: {answer[0].lower()}{answer[1:]}." for answer, targets in alike.items()
         ]
 
-    questions, headline = [one.question for one in next(iter(each.values()))], "Target by target"
+    questions = [one.question for one in next(iter(each.values()))]
+    headline = "Target by target"
     if joint := found.estimate:
         name = METRICS[str(found.metric)]
         headline = "{}{}: {} ({} to {})".format(name[0].upper(), name[1:], *figures(joint))

@@ -44,7 +44,8 @@ class Studies(Delivery):
         return next(iter(self.studies.values()))
 
     def _scored(self, metric: Metric, chances: list[Array]) -> Estimate:
-        held, labels = self.first.procedure, np.stack([one.argmax(axis=1) for one in chances], axis=1)
+        held = self.first.procedure
+        labels = np.stack([one.argmax(axis=1) for one in chances], axis=1)
         y = np.column_stack([study.procedure.truth.y for study in self.studies.values()])
         truth = Truth("multilabel", y, None, held.truth.weight)
         scored = replace(held, metric=metric, truth=truth, predictions=labels[None]).of_candidate(0)
@@ -107,7 +108,8 @@ class Studies(Delivery):
     def plot(self, ax: Any = None) -> Any:
         """The share of the constant's loss that each target's model leaves."""
         figures = [study.share_of_baseline() for study in self.studies.values()]
-        names, helps = ("Better than a constant", "Not clearly better"), [max(one) < 1 for one in figures]
+        names = ("Better than a constant", "Not clearly better")
+        helps = [max(one) < 1 for one in figures]
         return intervals(ax, list(self.studies), figures, helps, names, "Loss, as a share of a constant's")
 
     def page(self) -> Page:

@@ -10,9 +10,9 @@ import polars as pl
 
 from foldwise.core.arrays import Rows
 from foldwise.core.version import __version__
-from foldwise.diagnostics.columns import Columns
 from foldwise.report.page import Page
 from foldwise.report.summary import plain
+from foldwise.selection.columns import Columns
 from foldwise.selection.results.held_out import HeldOut
 from foldwise.selection.results.result import SweepResult, plot_scores
 from foldwise.stats.intervals import Estimate, estimate
@@ -122,7 +122,8 @@ class Study(Delivery):
 
     def best_of_each_kind(self) -> list[tuple[Choice, dict[str, Any]]]:
         """Rows of the leaderboard, best first. A kind is `tied` if any of its candidates is."""
-        tied, firsts = {choice.in_words for choice, row in self._ranking if row["tied"]}, dict[str, Any]()
+        tied = {choice.in_words for choice, row in self._ranking if row["tied"]}
+        firsts = dict[str, Any]()
         for choice, row in self._ranking:
             firsts.setdefault(choice.in_words, (choice, row | {"tied": choice.in_words in tied}))
         return list(firsts.values())

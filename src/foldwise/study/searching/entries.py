@@ -9,7 +9,6 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
 from foldwise.core.arrays import Array
-from foldwise.diagnostics.columns import Columns
 from foldwise.learners.boosting.estimators import (
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
@@ -28,6 +27,7 @@ from foldwise.learners.recipe.optimizers import Adam
 from foldwise.learners.recipe.parts import L2, Multilayer
 from foldwise.learners.trees.estimators import DecisionTreeClassifier, DecisionTreeRegressor
 from foldwise.losses.distances import Absolute
+from foldwise.selection.columns import Columns
 from foldwise.selection.splitting.schemes import Scheme
 from foldwise.study.searching.effort import Size
 from foldwise.tables.features.bags import EncodedBags, Pooled
@@ -97,7 +97,8 @@ class Entries:
     ) -> None:
         self.source, self.unlabelled = columns.source, unlabelled
         self.y, self.classes, self.metric, self.scheme = y, classes, metric, scheme
-        self.pipeline, self.categorical = constant_pipeline(classes, metric), list(columns.categorical)
+        self.pipeline = constant_pipeline(classes, metric)
+        self.categorical = list(columns.categorical)
         encoded = Encoder(self.categorical).fit_transform(columns.matrix[:: len(y) // 2000 + 1])
         self.size = Size(len(y), len(columns.names), encoded.shape[1], classes)
         self.spread = float(encoded.var(axis=0).sum()) or 1.0
@@ -187,7 +188,8 @@ class Entries:
 
     def semi_supervised(self) -> Iterator[Entry]:
         if self.unlabelled is not None:
-            cost, learner = self.size.graph(len(self.unlabelled)), LabelSpreading(smoothing=0.02, tol=1e-4)
+            cost = self.size.graph(len(self.unlabelled))
+            learner = LabelSpreading(smoothing=0.02, tol=1e-4)
             # It has more rows than the encoder to judge the columns' scales by.
             steps = {"encode": Encoder(self.categorical, scaled=False)}
             yield _entry(
@@ -229,11 +231,9 @@ class Entries:
         )
 
     def kernel(self, encoding: Encoding) -> Entry:
-        size, steps, gammas = (
-            self.size,
-            encoding.steps,
-            [_two_figures(share / self.spread) for share in (0.2, 1.2)],
-        )
+        size = self.size
+        steps = encoding.steps
+        gammas = [_two_figures(share / self.spread) for share in (0.2, 1.2)]
         if size.rows > _MOST_EXACT_ROWS or self.y.ndim > 1:
             landmarks = 150 if self.classes else 400
             entry = self.linear(Encoding(steps | {"terms": NystromFeatures(landmarks=landmarks)}, landmarks))
@@ -274,7 +274,8 @@ class Entries:
         size = self.size
         if self.y.ndim > 1 or leaves * leaf > max(3 * size.rows, 50):
             return
-        each, wanted = size.boosting_round(leaves), 700 if allowance < 2 or size.rows > 20_000 else 1500
+        each = size.boosting_round(leaves)
+        wanted = 700 if allowance < 2 or size.rows > 20_000 else 1500
         rounds = int(np.clip(allowance / each, 40, wanted))
         rate = _two_figures(min(distance / rounds, 0.3))
         booster = HistGradientBoostingClassifier() if self.classes else HistGradientBoostingRegressor()

@@ -23,7 +23,8 @@ from foldwise.study.searching.choices import Choice, choice_of
 
 def share_right(smooth: HeldOut, number: int, weight: Floats) -> Estimate:
     """The accuracy of one candidate's held-out probabilities."""
-    accuracy, labels = find_metric("accuracy", "classification"), smooth.predictions[[number]].argmax(axis=2)
+    accuracy = find_metric("accuracy", "classification")
+    labels = smooth.predictions[[number]].argmax(axis=2)
     scored = replace(smooth, metric=accuracy, predictions=labels, failed=np.zeros(1, bool)).of_candidate(0)
     return estimate(accuracy, scored._replace(weight=weight))
 
@@ -48,7 +49,8 @@ class Outcome(NamedTuple):
     def on_unlabelled(self) -> list[Finding]:
         if (alone := self.supervised) is None:
             return []
-        gains, count = alone.procedure.minus(self.procedure), len(self.setting.sample.unlabelled)
+        gains = alone.procedure.minus(self.procedure)
+        count = len(self.setting.sample.unlabelled)
         helped = gains.risk > 0 and above_zero(gains) < 0.05
         return [findings.unlabelled(count, helped, self.held.metric.name, self.estimate, alone.estimate)]
 
@@ -66,7 +68,8 @@ class Outcome(NamedTuple):
         return sorted(np.flatnonzero(self.weights).tolist(), key=lambda number: -self.weights[number])
 
     def smoothed(self, delivered: SweepResult) -> SweepResult:
-        count, setting = len(delivered.candidates), replace(delivered.setting, metric=self.smooth.metric)
+        count = len(delivered.candidates)
+        setting = replace(delivered.setting, metric=self.smooth.metric)
         held = replace(
             self.smooth, predictions=self.smooth.predictions[:count], failed=self.smooth.failed[:count]
         )

@@ -11,7 +11,7 @@ from sklearn.model_selection import ParameterGrid
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.fitting import takes
 from foldwise.core.threads import thread_count
-from foldwise.diagnostics.columns import Columns
+from foldwise.selection.columns import Columns
 from foldwise.selection.running.executors import running_on
 from foldwise.selection.searches.racing import Group, Race
 from foldwise.selection.setting import Setting
@@ -94,7 +94,8 @@ class Search:
         smooth = self.metric
         if self.metric.influence or (self.classes and self.metric.response == "predict"):
             smooth = find_metric(None, self.metric.task)
-        grid, smooth = [taken[at].grid for at in order], allowing_unseen(smooth, 1 / len(self.y))
+        grid = [taken[at].grid for at in order]
+        smooth = allowing_unseen(smooth, 1 / len(self.y))
         setting = Setting.of(entries.pipeline, grid, columns.X, self.y, cv=self.scheme, metric=smooth)
         return replace(setting, sample=replace(setting.sample, unlabelled=entries.unlabelled)), groups
 

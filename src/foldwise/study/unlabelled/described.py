@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from foldwise.diagnostics.columns import Columns
+from foldwise.selection.columns import Columns
 from foldwise.tables.deciding.roles import describe_columns
 from foldwise.tables.files.read import read_table
 from foldwise.tables.schema import Schema

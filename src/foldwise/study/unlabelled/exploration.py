@@ -38,7 +38,8 @@ class Dimensions(NamedTuple):
     variance_shares: list[float]
 
     def plot(self, ax: Any = None) -> Any:
-        shares, numbers = np.array(self.variance_shares), np.arange(1, len(self.variance_shares) + 1)
+        shares = np.array(self.variance_shares)
+        numbers = np.arange(1, len(self.variance_shares) + 1)
         names = list(map(str, numbers)) * (len(numbers) < 13)
         places = numbers - bool(names)
         series = {"Running total": Series(places, shares.cumsum()), "Each component": Series(places, shares)}

@@ -10,12 +10,12 @@ from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import InputError
 from foldwise.core.threads import working
 from foldwise.diagnostics.clusters import Clusters, find_clusters
-from foldwise.diagnostics.columns import Columns
 from foldwise.diagnostics.dimension import FEWEST_ROWS, intrinsic_dimension
 from foldwise.joint.anomalies import AnomalyDetector
 from foldwise.learners.components.principal import PCA
 from foldwise.learners.densities.generative import GenerativeClassifier
 from foldwise.learners.maps.tsne import TSNE
+from foldwise.selection.columns import Columns
 from foldwise.selection.searches.sweeping import sweep
 from foldwise.study.findings import shown
 from foldwise.study.results.reported import file_name, stated
@@ -65,7 +65,8 @@ def explore_table(
         clusters = find_clusters(measured, seed=seed)
         labels = _labels(clusters, measured, gaps)
         detector = AnomalyDetector(random_state=seed).fit(_for_oddness(columns, every, owners))
-        distances, odd = -detector.held_out_scores_, _odd_rows(detector, columns, every, owners)
+        distances = -detector.held_out_scores_
+        odd = _odd_rows(detector, columns, every, owners)
         mapped = np.where(gaps, clusters.model.cluster_centers_[labels], measured)
         places = _map(mapped if mapped.shape[1] > 1 else every.clip(-6, 6), some, seed)
         labels = np.argsort(np.argsort(-np.bincount(labels, minlength=clusters.n_clusters), kind="stable"))[
@@ -93,9 +94,7 @@ def explore_table(
 
 
 def _measurements(columns: Columns, random: Any) -> tuple[Floats, Array] | None:
-    """The columns of numbers, standardized so that no long tail or rounding passes for a cluster, and
-    their gaps.
-    """
+    """The numbers, standardized so that no long tail or rounding passes for a cluster, and their gaps."""
     found, gaps = [], []
     for name, values in zip(columns.names, columns.matrix.T, strict=True):
         known = values[~np.isnan(values)]

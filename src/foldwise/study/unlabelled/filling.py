@@ -57,8 +57,10 @@ def impute_table(
     """
     first = Unlabelled.read(source, drop, roles, sheet)
     schema, table = first.schema, read_table(source, sheet=sheet, like=first.schema)
-    columns, rule_of = Unlabelled(table, schema).columns, {one.name: one for one in schema.columns}
-    asked, gaps = {first.table.find(name) for name in roles or ()}, np.isnan(columns.matrix).mean(axis=0)
+    columns = Unlabelled(table, schema).columns
+    rule_of = {one.name: one for one in schema.columns}
+    asked = {first.table.find(name) for name in roles or ()}
+    gaps = np.isnan(columns.matrix).mean(axis=0)
     fillable = {one.name: at for at, one in enumerate(schema.features) if rule_of[one.column].role != "date"}
     mostly_empty = [name for name, at in fillable.items() if gaps[at] > _MOST_MISSING and name not in asked]
     wanted = {name: at for name, at in fillable.items() if name not in mostly_empty}
@@ -130,7 +132,9 @@ def sample_table(
     (rules.NONE | rules.whole(1)).check("sample", "rows", rows)
     rules.whole(0).check("sample", "seed", seed)
     given = Unlabelled.read(source, drop, roles, sheet)
-    table, inputs, rows = given.table, given.schema.inputs, rows or given.table.frame.height
+    table = given.table
+    inputs = given.schema.inputs
+    rows = rows or given.table.frame.height
     if rows * len(inputs) > _MOST_NEW_CELLS:
         raise InputError(
             f"{rows:,} rows of {counted(len(inputs), 'column')} are over {_MOST_NEW_CELLS:,} cells. "

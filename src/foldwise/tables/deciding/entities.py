@@ -119,9 +119,14 @@ def _judge(cells: pl.Series, rows: _Sample) -> Entity | None:
     values = cells[rows.rows]
     codes = entity_codes(values)
     known = codes >= 0
-    codes, values, scores, others = codes[known], values.filter(known), rows.scores[known], rows.codes[known]
+    codes = codes[known]
+    values = values.filter(known)
+    scores = rows.scores[known]
+    others = rows.codes[known]
     sizes = np.bincount(codes)
-    count, repeated, named = len(sizes), sizes[sizes > 1], ID_NAME.search(cells.name) is not None
+    count = len(sizes)
+    repeated = sizes[sizes > 1]
+    named = ID_NAME.search(cells.name) is not None
     if len(repeated) < _FEWEST_ENTITIES or repeated.sum() < (0.1 if named else 0.5) * len(codes):
         return None
 

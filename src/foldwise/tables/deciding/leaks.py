@@ -98,7 +98,9 @@ def _by_value(feature: Feature, values: Floats, y: Floats, scores: Floats, schem
     if filled.sum() < max(len(y) / 2, _FEWEST_ROWS):
         return None
     if not filled.all():
-        values, y, scores = values[filled], y[filled], scores[filled] - scores[filled].mean(axis=0)
+        values = values[filled]
+        y = y[filled]
+        scores = scores[filled] - scores[filled].mean(axis=0)
     if y.min() == y.max():
         return None
     are_classes, distinct = schema.classes is not None, len(np.unique(values))

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from foldwise.core.arrays import Array, Floats
-from foldwise.core.learner import require, require_array
+from foldwise.core.required import require, require_array
 from foldwise.core.threads import each, slices
 
 _MOST_LEVELS = 50
@@ -23,7 +23,8 @@ def _tame_moments(columns: Floats) -> tuple[Floats, Floats, Floats]:
     Beyond that reach from the rest a value is wild, as 1e39 among ages is.
     """
     ordered = np.sort(columns[:, :: columns.shape[1] // 2000 + 1], axis=1).T
-    trimmed, middle = min(len(ordered) // 100 + 1, len(ordered) // 4), ordered[len(ordered) // 2]
+    trimmed = min(len(ordered) // 100 + 1, len(ordered) // 4)
+    middle = ordered[len(ordered) // 2]
     reach = _WILD * (ordered[-1 - trimmed] - ordered[trimmed])
     reach[reach == 0] = np.inf
     offsets = columns - middle[:, None]
@@ -39,9 +40,9 @@ def require_columns(columns: Any, count: int, width: int) -> None:
 
 
 class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Numbers are standardized, with the mean for a missing or wild one. Then come indicators: one for each
-    column that has missing values, and one for each of a category's commonest levels.
+    """Standardized numbers, with the mean for a missing or wild one, and then indicators.
 
+    There is one for each column that has missing values, and one for each of a category's commonest levels.
     Indicator i is whether column `flagged_[i]` equals `levels_[i]`, where NaN stands for missing. Unless
     `scaled`, numbers are only centred.
     """
@@ -64,7 +65,8 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def _fit_numbers(self, X: Floats, missing: Array) -> None:
-        known, found = len(X) - missing.sum(axis=0)[self.numbers_], np.empty((3, len(self.numbers_)))
+        known = len(X) - missing.sum(axis=0)[self.numbers_]
+        found = np.empty((3, len(self.numbers_)))
         found.T[:] = np.inf, 0.0, 1.0
         whole = np.flatnonzero(known == len(X))
         for part in slices(len(whole), 2**16 // len(X)):

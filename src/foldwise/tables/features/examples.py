@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from foldwise.core.arrays import Floats, Matrix, Rows
-from foldwise.diagnostics.columns import Columns, Source
+from foldwise.selection.columns import Columns, Source
 from foldwise.tables.features.bags import Pooled, bag_codes, bag_labels, pooled_names, split_into_bags
 from foldwise.tables.features.terms import BLOCK, hashed
 from foldwise.tables.features.word_steps import WordScores
@@ -32,7 +32,8 @@ def columns_for(schema: Schema, table: Table, rows: Rows) -> Columns:
     matrix, features = schema.matrix(table), schema.features
     if schema.bag is not None:
         codes = bag_codes(table, schema.bag)
-        every, pooling = split_into_bags(matrix, codes), Pooled([len(one.levels or ()) for one in features])
+        every = split_into_bags(matrix, codes)
+        pooling = Pooled([len(one.levels or ()) for one in features])
         bags = [every[code] for code in codes[rows]]
         return Columns(pooling.transform(bags), pooled_names(features), {}, Source(bags, pooling, {}))
     columns = Columns.of(matrix[rows], features)

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from foldwise.core.arrays import Floats, Rows
-from foldwise.core.learner import require_array
+from foldwise.core.required import require_array
 from foldwise.tables.features.encoder import require_columns
 
 _MOST_ROWS = 20_000

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from foldwise.core.arrays import Floats, Matrix
-from foldwise.core.learner import require, require_array
+from foldwise.core.required import require, require_array
 from foldwise.tables.features.encoder import Encoder
 from foldwise.tables.features.terms import BLOCK
 

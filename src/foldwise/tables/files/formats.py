@@ -46,7 +46,8 @@ def read_workbook(
                 cells = book.get_sheet_by_name(title, load_merged_cells=False)
                 is_table = cells.height > 1 and cells.width > 1
                 if is_table or not rows:
-                    chosen, rows = title, [[_cell_text(cell) for cell in row] for row in cells.to_python()]
+                    chosen = title
+                    rows = [[_cell_text(cell) for cell in row] for row in cells.to_python()]
                 if is_table:
                     break
     except calamine.CalamineError as error:

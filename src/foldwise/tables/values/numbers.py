@@ -93,7 +93,8 @@ def read_numbers(column: pl.Series) -> NumberReadings:
     if rest.any():
         parsed = _parse(text.filter(rest))
         rows = rest.arg_true()
-        point, comma = point.scatter(rows, parsed["point"]), comma.scatter(rows, parsed["comma"])
+        point = point.scatter(rows, parsed["point"])
+        comma = comma.scatter(rows, parsed["comma"])
         units = units.scatter(rows, parsed["unit"])
     return NumberReadings(text, point, comma, units)
 

@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Rows, read_only
 from foldwise.core.errors import InputError
-from foldwise.core.learner import require, require_array
 from foldwise.core.part import Configured
+from foldwise.core.required import require, require_array
 from foldwise.core.rules import Rule
 from foldwise.core.threads import each, working
 from foldwise.core.validation import as_target

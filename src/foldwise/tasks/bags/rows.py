@@ -38,7 +38,8 @@ def as_bags(X: Any) -> Bags:
             )
         if names_differ(names, column_names(bag)):
             raise InputError(f"Bag {number} must have the columns of bag 0, in the same order.")
-    rows, sizes = np.concatenate(bags, dtype=np.float64), np.array([len(bag) for bag in bags])
+    rows = np.concatenate(bags, dtype=np.float64)
+    sizes = np.array([len(bag) for bag in bags])
     if not np.isfinite(rows).all():
         row, column = np.argwhere(~np.isfinite(rows))[0]
         raise InputError(

@@ -18,7 +18,8 @@ def bag_logits(coef: Floats, offsets: Floats, features: Array, sizes: Rows) -> t
     ratio is the mean of its rows'. `offsets` holds a and b for each class.
     """
     # BLAS is twice as fast with the tall matrix first.
-    scores, starts = (features @ coef.astype(features.dtype).T).T.copy(), starts_of(sizes)
+    scores = (features @ coef.astype(features.dtype).T).T.copy()
+    starts = starts_of(sizes)
     top = np.maximum.reduceat(scores, starts, axis=1)
     shares = np.exp(np.maximum(scores - np.repeat(top, sizes, axis=1), -40))
     totals = np.add.reduceat(shares, starts, axis=1)
@@ -54,7 +55,8 @@ def fit_witnesses(features: Array, sizes: Rows, y: Rows, classes: int, alpha: fl
         losses, gradients = zip(*each(of_part, parts), strict=True)
         return sum(losses) + np.sum(penalty * point**2) / 2, (sum(gradients) + penalty * point).ravel()
 
-    start, options = np.zeros(classes * len(penalty)), {"maxiter": _MOST_STEPS, "ftol": 1e-5}
+    start = np.zeros(classes * len(penalty))
+    options = {"maxiter": _MOST_STEPS, "ftol": 1e-5}
     return unpacked(
         minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x.reshape(classes, -1)
     )

@@ -89,7 +89,10 @@ def sweep_agent(
         blank.check_parameters()
     *seeds, fresh = np.random.default_rng(agent.random_state).integers(2**31, size=runs + 1).tolist()
     returns, bar.total = np.empty((len(blanks), runs, episodes)), len(blanks) * runs
-    best, model, record, playing = 0, None, -np.inf, {"max_steps": max_steps, "progress": False}
+    best = 0
+    model = None
+    record = -np.inf
+    playing = {"max_steps": max_steps, "progress": False}
     for number, blank in enumerate(blanks):
         trained = []
         for run, seed in enumerate(seeds):

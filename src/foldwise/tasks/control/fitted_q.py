@@ -13,9 +13,9 @@ from sklearn.exceptions import NotFittedError
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import InputError
-from foldwise.core.learner import require, require_array
 from foldwise.core.part import Configured
 from foldwise.core.progress import Progress
+from foldwise.core.required import require, require_array
 from foldwise.core.rules import Rule
 from foldwise.core.threads import working
 from foldwise.tasks.control.comparison import AgentSweep, sweep_agent

@@ -67,7 +67,8 @@ def spaces_of(env: Any) -> Spaces:
         case spaces.Discrete():
             shape, levels = (), [(seen.start, seen.n)]
         case spaces.MultiDiscrete():
-            shape, levels = seen.shape, list(zip(seen.start.ravel(), seen.nvec.ravel(), strict=True))
+            shape = seen.shape
+            levels = list(zip(seen.start.ravel(), seen.nvec.ravel(), strict=True))
         case spaces.MultiBinary():
             shape, levels = seen.shape, [(0, 2)] * int(np.prod(seen.shape))
         case spaces.Tuple() if all(isinstance(part, spaces.Discrete) for part in seen):

@@ -36,7 +36,8 @@ class _Frequencies:
                 numbers * len(rows) + cells, return_index=True, return_inverse=True
             )
         self.keys, (before, after) = list(map(key_of, rows[firsts])), numbers.reshape(2, -1)
-        pairs, shape = seen.actions * len(firsts) + before, (actions * len(firsts), len(firsts))
+        pairs = seen.actions * len(firsts) + before
+        shape = (actions * len(firsts), len(firsts))
         self.tries = np.bincount(pairs, minlength=shape[0]).reshape(actions, -1)
         self.rewards = np.bincount(pairs, seen.rewards, shape[0]).reshape(actions, -1)
         self.onward = sparse.csr_array((discount * ~seen.terminated, (pairs, after)), shape)

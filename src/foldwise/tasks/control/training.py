@@ -57,7 +57,8 @@ class Training:
         memory: int,
     ) -> Iterator[Regressions]:
         """The fit after each round, and then the best of the last few: a later fit can act worse."""
-        stream, finalists = self._play(self._explore), deque([model] if model else [], _FINALISTS)
+        stream = self._play(self._explore)
+        finalists = deque([model] if model else [], _FINALISTS)
         trials = int(_TRIAL_SHARE * steps) if _TRIAL_SHARE * steps >= 2 * self.limit else 0
         for size in self._round_sizes(steps - trials):
             self.guide = partial(model.values_at, self.spaces) if model else None

@@ -7,7 +7,8 @@ from sklearn.utils.metaestimators import available_if
 
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats
-from foldwise.core.learner import Learner, require
+from foldwise.core.learner import Learner
+from foldwise.core.required import require
 from foldwise.core.rules import Rule
 from foldwise.learners.logistic.estimator import LogisticRegression
 from foldwise.tasks.labels.family import Labels, respond_with

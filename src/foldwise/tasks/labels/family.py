@@ -26,7 +26,8 @@ def _beside(X: Matrix, labels: Array) -> Matrix:
 
 def respond_with(models: Sequence[Any], chained: bool, X: Matrix, response: Response) -> Array:
     """Rows x labels. In a chain, each model sees the labels that those before it predicted."""
-    labels, chances = np.zeros((X.shape[0], len(models)), np.intp), np.zeros((X.shape[0], len(models)))
+    labels = np.zeros((X.shape[0], len(models)), np.intp)
+    chances = np.zeros((X.shape[0], len(models)))
     for at, model in enumerate(models):
         given = _beside(X, labels[:, :at]) if chained else X
         if chained or response == "predict":
@@ -50,7 +51,8 @@ def _inner(candidates: Sequence[Candidate]) -> list[Candidate]:
 class _LabelsPath(Path):
     def __init__(self, shared: _Shared, training: Sequence[int], candidates: Sequence[Candidate]) -> None:
         self.data, self.learners = shared.data, [one.learner for one in candidates]
-        self.family, self.rows = self.learners[0].classifier.family, shared.blocks.join(training)
+        self.family = self.learners[0].classifier.family
+        self.rows = shared.blocks.join(training)
         labels = self.data.y[self.rows]
         varies = labels.min(axis=0) < labels.max(axis=0)
         self.paths: list[Path | None] = each(

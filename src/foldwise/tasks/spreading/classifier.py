@@ -12,9 +12,11 @@ from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
 from foldwise.core.family import Data, Path, Response, widened
 from foldwise.core.few_labels import SemiSupervised, unlabelled_in
-from foldwise.core.learner import Learner, class_weights, classes_in, require, require_array
+from foldwise.core.learner import Learner
+from foldwise.core.required import require, require_array
 from foldwise.core.rules import Rule
 from foldwise.core.threads import Once, slices, working
+from foldwise.core.training import class_weights, classes_in
 from foldwise.core.validation import as_matrix, check_finite, check_some_weight
 from foldwise.learners.neighbours.index import Index, Neighbours
 from foldwise.learners.sparsity import in_faster_form
@@ -57,7 +59,10 @@ def _divided(X: Matrix, scales: Floats) -> Matrix:
 
 class _SpreadingPath(Path):
     def __init__(self, data: Data, rows: Rows, learners: Sequence[Any]) -> None:
-        self.data, self.rows, self.learners, self.present = data, rows, learners, classes_in(data, rows)
+        self.data = data
+        self.rows = rows
+        self.learners = learners
+        self.present = classes_in(data, rows)
         self.X = _stacked(data.X[rows], unlabelled_in(data))
         self.scale = _scales(self.X, learners[0].scale)
         self.Z = _divided(self.X, self.scale)

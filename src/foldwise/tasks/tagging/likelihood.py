@@ -50,7 +50,8 @@ class Likelihood:
         factors = np.exp(transitions - transitions.max())
         text, chain = tuple(self.sentences), (*self.pairs, weights, factors)
         found = each(lambda part: expected_counts(text, part.start, part.stop, chain), self._parts)
-        value, gradient = self._n_links * transitions.max() - points[0] @ self.counts, -self.counts
+        value = self._n_links * transitions.max() - points[0] @ self.counts
+        gradient = -self.counts
         for_pairs, for_links = self.split(gradient)
         for log_sum, of_pairs, of_links in found:
             if not np.isfinite(log_sum + of_links.sum()):

@@ -10,8 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Rows
-from foldwise.core.learner import require, require_array
 from foldwise.core.part import Configured
+from foldwise.core.required import require, require_array
 from foldwise.core.rules import Rule
 from foldwise.core.threads import each, working
 from foldwise.solvers.newton import minimize
@@ -66,7 +66,8 @@ class SequenceTagger(Configured):
         sentences, vocabulary = with_vocabulary(X)
         tags, classes = numbered_tags(y, sentences)
         likelihood = Likelihood(sentences, tags, self.all_pairs)
-        start, rounds = np.zeros((1, len(likelihood.counts))), -(-self.max_iter // STEPS_PER_ROUND)
+        start = np.zeros((1, len(likelihood.counts)))
+        rounds = -(-self.max_iter // STEPS_PER_ROUND)
         with working(self.n_jobs):
             solution = minimize(likelihood, start, start + 2 * self.alpha, self.tol, rounds)
             [point] = solution.points
@@ -114,7 +115,8 @@ class SequenceTagger(Configured):
         return in_vocabulary(X, self.vocabulary_)
 
     def _fill(self, kernel: Callable[..., None], sentences: Sentences, matrix: Floats, out: Array) -> None:
-        text, chain = tuple(sentences), (self.first_pair_, self.pair_tags_, self.pair_weights_, matrix)
+        text = tuple(sentences)
+        chain = (self.first_pair_, self.pair_tags_, self.pair_weights_, matrix)
         if len(parts := parts_of(sentences)) == 1:
             # Entering `working` costs more than tagging a sentence does.
             kernel(text, 0, parts[0].stop, chain, out)
@@ -123,7 +125,9 @@ class SequenceTagger(Configured):
             each(lambda part: kernel(text, part.start, part.stop, chain, out), parts)
 
     def check_fitted_state(self) -> None:
-        tags, features, pairs = len(self.classes_), len(self.vocabulary_), len(self.pair_tags_)
+        tags = len(self.classes_)
+        features = len(self.vocabulary_)
+        pairs = len(self.pair_tags_)
         require(
             isinstance(self.classes_, np.ndarray) and self.classes_.ndim == 1 and tags, "there are no tags"
         )

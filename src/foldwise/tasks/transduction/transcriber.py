@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import InputError
-from foldwise.core.learner import require, require_array
+from foldwise.core.required import require, require_array
 from foldwise.core.rules import Rule, whole
 from foldwise.tasks.examples import listed
 from foldwise.tasks.transduction.schedule import batches
@@ -70,7 +70,8 @@ class Transcriber(Transducer):
         self.mean_, self.scale_, self.stride_ = scaler.mean_, scaler.scale_, stride
         self.tokens_, self.gives_strings_ = distinct(y), isinstance(y[0], str)
         self.width_ = (128 if sum(map(len, y)) > 5000 else 64) if self.width == "auto" else int(self.width)
-        signals, targets = list(map(self._standardized, X)), Vocabulary(self.tokens_).encode(y)
+        signals = list(map(self._standardized, X))
+        targets = Vocabulary(self.tokens_).encode(y)
 
         def loss(network: "Reader", rows: Rows, noise: "Noise") -> "Tensor":
             return network.loss([signals[row] for row in rows], [targets[row] for row in rows], noise)

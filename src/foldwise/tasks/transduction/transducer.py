@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from foldwise.core.arrays import Array, Rows
-from foldwise.core.learner import require
 from foldwise.core.part import Configured
 from foldwise.core.progress import Progress
+from foldwise.core.required import require
 from foldwise.core.rules import BELOW_ONE, BOOLEAN, JOBS, NONE, POSITIVE, SEED, Rule, one_of, whole
 from foldwise.stats.sequences import score
 from foldwise.tasks.transduction.schedule import Schedule

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from foldwise.core.arrays import Rows
 from foldwise.core.errors import InputError
-from foldwise.core.learner import require
+from foldwise.core.required import require
 from foldwise.core.rules import Rule, whole
 from foldwise.tasks.transduction import subwords
 from foldwise.tasks.transduction.schedule import batches
@@ -62,7 +62,8 @@ class Translator(Transducer):
         X = checked_sequences(X, "X")
         y = targets_for(X, y)
         self._forget()
-        self.takes_strings_, self.gives_strings_ = isinstance(X[0], str), isinstance(y[0], str)
+        self.takes_strings_ = isinstance(X[0], str)
+        self.gives_strings_ = isinstance(y[0], str)
         self.merges_ = self._merges([side for side in (X, y) if isinstance(side[0], str)])
         X, y = self._tokenized(X, "X"), self._tokenized(y, "y")
         self.tokens_, self.n_written_ = distinct(y + X), len(distinct(y))

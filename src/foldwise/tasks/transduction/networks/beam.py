@@ -21,7 +21,8 @@ def beam_search(
     found: list[list[int]] = [[] for _ in limits]
     examples, parents = torch.arange(len(limits)), torch.arange(len(limits))
     written = torch.full((len(limits), 1, 1), END)
-    totals, lengths = torch.zeros(len(limits), 1), torch.zeros(len(limits), 1, dtype=torch.long)
+    totals = torch.zeros(len(limits), 1)
+    lengths = torch.zeros(len(limits), 1, dtype=torch.long)
     ended = torch.zeros(len(limits), 1, dtype=torch.bool)
     while len(examples):
         checkpoint()

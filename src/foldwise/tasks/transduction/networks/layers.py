@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from foldwise.core.arrays import Array
-from foldwise.core.learner import require, require_array
+from foldwise.core.required import require, require_array
 
 # PyTorch's layers draw their first weights from the global state, unless they are built with no storage.
 EMPTY = torch.device("meta")
