@@ -1,7 +1,8 @@
-"""Every twin beside scikit-learn's and scikit-learn-intelex's, on five shapes of input, worst first.
+"""Every twin beside scikit-learn's and scikit-learn-intelex's, on seven shapes of input, worst first.
 
 A prediction or a search is of a quarter of the rows. Arguments select the learners whose names hold one of
-them. With `--cpu` it counts CPU time, which with OMP_NUM_THREADS=1 suits a busy machine.
+them, and options such as `--wide` the shapes.
+With `--cpu` it counts CPU time, which with OMP_NUM_THREADS=1 suits a busy machine.
 """
 
 import statistics
@@ -77,6 +78,7 @@ def inputs(fewer, classes):
     yield "tall", X, y
     yield "float32", *tall(dtype=np.float32)
     yield "frame", pd.DataFrame(X).add_prefix("x"), y
+    yield "square", *noisy(700, 240, classes, seed=7)
     yield "wide", *noisy(150, 3000 // min(fewer, 3), classes, seed=7)
     yield "sparse", *scattered(12_000 // min(fewer, 6), 3000, classes)
 
@@ -144,12 +146,15 @@ def print_ranking(rows):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     words, rows = [word for word in sys.argv[1:] if not word.startswith("--")], []
+    shapes = [word[2:] for word in sys.argv[1:] if word.startswith("--") and word != "--cpu"]
     for label, (settings, grid, fewer) in LEARNERS.items():
         if words and not any(word in label for word in words):
             continue
         name = label.partition(",")[0]
         twin = TWINS[name]()
         for shape, X, y in inputs(fewer, 3 * is_classifier(twin)):
+            if shapes and shape not in shapes:
+                continue
             y, times = y if is_classifier(twin) or is_regressor(twin) else None, {}
             for library, kind in contenders(name).items():
                 for step, function in steps(library, kind, settings, grid, shape, X, y).items():

@@ -1,6 +1,7 @@
 """The other tasks and the diagnostics beside their nearest counterparts in scikit-learn, worst first.
 
-The arguments are those of survey.py. The bootstrap's counterpart is SciPy's.
+Arguments select features by name, and `--cpu` counts CPU time.
+The bootstrap's counterpart is SciPy's.
 """
 
 import sys
@@ -130,7 +131,7 @@ def bootstrap(X, y):
         yield statistic.__name__, ours, theirs
 
 
-EVERY, ONE_COLUMN = ("tiny", "tall", "float32", "frame", "wide", "sparse"), ("tiny", "tall")
+EVERY, ONE_COLUMN = ("tiny", "tall", "float32", "frame", "square", "wide", "sparse"), ("tiny", "tall")
 FEATURES = {  # The steps to time, their shapes of input, how many times fewer rows they get, and classes.
     "Several labels": (labels, EVERY, 2, 3),
     "A chain of labels": (partial(labels, chained=True), EVERY, 2, 3),

@@ -75,6 +75,6 @@ def test_every_library_that_is_imported_is_declared_and_the_reverse():
 
 def test_every_dependency_has_a_lower_bound_and_a_pin():
     needs = [one for group in [PROJECT["dependencies"], *EXTRAS.values()] for one in group]
-    pins = re.findall(r"^[\w.-]+==[\w.]+$", (ROOT / "constraints.txt").read_text(), re.MULTILINE)
+    pins = re.findall(r"^[\w.-]+==[\w.]+(?=;|$)", (ROOT / "constraints.txt").read_text(), re.MULTILINE)
     assert not [one for one in needs if ">=" not in one]
     assert names(needs) <= names(pins)

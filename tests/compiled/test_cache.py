@@ -1,4 +1,5 @@
 import importlib.util
+import sys
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from foldwise.compiled import jit
 
 
 @pytest.fixture
-def fresh_kernel(tmp_path):
+def fresh_kernel(tmp_path, monkeypatch):
     """A kernel as a new process would get it: with nothing in memory, and the cache on disk."""
     path = tmp_path / "scaling.py"
 
@@ -16,6 +17,7 @@ def fresh_kernel(tmp_path):
         path.write_text("def scaled(x):\n    return FACTOR * x[0]\n")
         spec = importlib.util.spec_from_file_location("scaling", path)
         module = importlib.util.module_from_spec(spec)
+        monkeypatch.setitem(sys.modules, "scaling", module)
         spec.loader.exec_module(module)
         module.FACTOR = factor
         return jit.kernel(module.scaled)

@@ -35,10 +35,9 @@ class NystromFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def transform(self, X: Floats) -> Array:
         features = np.empty((len(X), self.whitening_.shape[1]), np.float32)
-        each(
-            lambda part: np.matmul(self._values(X[part]), self.whitening_, out=features[part]),
-            slices(len(X), 2048),
-        )
+        # The terms cancel, so sums in float32 would differ in the fifth digit from one processor to another.
+        whitening = self.whitening_.astype(np.float64)
+        each(lambda part: np.copyto(features[part], self._values(X[part]) @ whitening), slices(len(X), 2048))
         return features
 
     def check_fitted_state(self) -> None:
