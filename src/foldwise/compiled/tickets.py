@@ -79,7 +79,7 @@ def finish_early(counters: Rows) -> None:
     counters[_STOP] = 0
 
 
-def share(work: Callable[[Rows], int], first: int, stop: int, per_phase: int) -> None:
+def share(work: Callable[[Rows], int], first: int, stop: int, threads: int) -> None:
     """Do some tickets. `work(counters)` takes and hands them in, and returns what ended that."""
     counters = np.zeros(_STOP + 1, np.intp)
     counters[_NEXT], counters[_DONE], counters[_STOP] = first, first, stop
@@ -89,4 +89,4 @@ def share(work: Callable[[Rows], int], first: int, stop: int, per_phase: int) ->
             checkpoint()
             time.sleep(1e-5)
 
-    each(take_part, range(min(thread_count(), per_phase)))
+    each(take_part, range(min(thread_count(), threads)))

@@ -9,10 +9,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats, Rows
-from foldwise.core.threads import checkpoint, each
-
-_MEMORY = 12
-_JITTER = 1e-12
+from foldwise.core.threads import checkpoint
+from foldwise.solvers.inverses import inverse_of
+from foldwise.solvers.secants import Secants
 
 
 class Objective(Protocol):
@@ -39,51 +38,6 @@ class Solution(NamedTuple):
     converged: Array
 
 
-def inverse_of(curvature: Floats, l2: Floats) -> Floats:
-    """(curvature + diag(l2))^-1, found on equilibrated coordinates. Zero for one that nothing depends on."""
-    runs, size = curvature.shape[1:3]
-    diagonal = curvature if curvature.ndim == 3 else curvature.diagonal(0, 2, 3)
-    diagonal = diagonal + l2[:, : runs * size].reshape(-1, runs, size)
-    inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 1e-300)
-    if curvature.ndim == 3:
-        return inverse
-    roots = np.sqrt(inverse)
-    systems = curvature * roots[..., None]
-    systems *= roots[..., None, :]
-    systems[..., np.arange(size), np.arange(size)] = 1 + _JITTER
-    if size < 100:
-        systems[:] = np.linalg.inv(systems)
-    else:
-        each(_invert, list(systems.reshape(-1, size, size)))
-    systems *= roots[..., None]
-    systems *= roots[..., None, :]
-    return np.asarray(systems)
-
-
-def _invert(system: Floats) -> None:
-    """In place. With system = L L^T, that is a third of the work of a general inverse."""
-    try:
-        root = inverse_of_triangle(np.asarray(np.linalg.cholesky(system), float))
-        system[:] = root.T @ root
-    except np.linalg.LinAlgError:
-        system[:] = np.linalg.inv(system + 1e-9 * np.eye(len(system)))
-
-
-def inverse_of_triangle(lower: Floats) -> Floats:
-    """By halves, in products, which unlike SciPy's LAPACK calls leave other threads running."""
-    if lower.shape[-1] <= 48:
-        return np.tril(np.linalg.inv(lower))
-    half, inverse = lower.shape[-1] // 2, np.zeros_like(lower)
-    inverse[..., :half, :half] = top = inverse_of_triangle(lower[..., :half, :half])
-    inverse[..., half:, half:] = bottom = inverse_of_triangle(lower[..., half:, half:])
-    inverse[..., half:, :half] = -(bottom @ (lower[..., half:, :half] @ top))
-    return inverse
-
-
-def _dots(a: Floats, b: Floats) -> Floats:
-    return np.asarray(np.vecdot(a, b))
-
-
 class _Batch:
     """The problems that are not yet solved."""
 
@@ -95,42 +49,29 @@ class _Batch:
         self.value, self.gradient = self.evaluate(self.x, slice(None))
         self.inverse: Floats = np.empty((len(start), 0, 0))
         self.decrement: Floats = np.full(len(start), np.inf)
-        self.history: list[tuple[Floats, Floats, Floats]] = []
+        self.secants = Secants(*start.shape)
 
     def evaluate(self, points: Floats, some: Rows | slice) -> tuple[Floats, Floats]:
         values, gradients = self.objective.evaluate(points, self.which[some])
         pull = self.l2[some] * points
-        return values + _dots(pull, points) / 2, gradients + pull
+        return values + np.vecdot(pull, points) / 2, gradients + pull
 
     def keep(self, kept: Array) -> None:
         for name in ("which", "x", "l2", "value", "gradient", "inverse", "decrement"):
             setattr(self, name, getattr(self, name)[kept])
-        self.history = [(move[kept], change[kept], rho[kept]) for move, change, rho in self.history]
+        self.secants.keep(kept)
 
     def _preconditioned(self, vectors: Floats) -> Floats:
         runs = vectors.reshape(len(vectors), -1, self.inverse.shape[2])
         scaled = runs * self.inverse if self.inverse.ndim == 3 else runs[:, :, None] @ self.inverse
         if self.objective.shifts > 1:
-            # The optimum's runs sum to zero. Staying there saves blocks, which miss that, most of their
-            # steps.
+            # The optimum's runs sum to zero. Blocks miss that, and staying there saves most of their steps.
             scaled = scaled.reshape(len(vectors), self.objective.shifts, -1)
             scaled -= scaled.mean(axis=1, keepdims=True)
         return np.asarray(scaled.reshape(vectors.shape))
 
     def direction(self) -> Floats:
-        """The two-loop recursion of L-BFGS."""
-        vectors, shares = -self.gradient, []
-        for move, change, rho in reversed(self.history):
-            shares.append(rho * _dots(move, vectors))
-            vectors -= shares[-1][:, None] * change
-        vectors = self._preconditioned(vectors)
-        if self.history:
-            _, change, rho = self.history[-1]
-            stiffness = rho * _dots(change, self._preconditioned(change))
-            vectors /= np.where(stiffness > 0, stiffness, 1)[:, None]
-        for (move, change, rho), share in zip(self.history, reversed(shares), strict=True):
-            vectors += (share - rho * _dots(change, vectors))[:, None] * move
-        return vectors
+        return self.secants.direction(self.gradient, self._preconditioned)
 
     def advance(self, move: Floats) -> None:
         """Go along each `move`, cut back until the value falls enough."""
@@ -142,15 +83,12 @@ class _Batch:
             if not len(trying):
                 break
             checkpoint()
-            bend = np.nan_to_num(value - self.value - slope, nan=np.inf)[trying]
+            bend = np.fmin(value - self.value - slope, np.inf)[trying]
             cut = np.clip(-slope[trying] / (2 * bend), 0.1, 0.5)
             move[trying] *= cut[:, None]
             slope[trying] *= cut
             value[trying], gradient[trying] = self.evaluate(self.x[trying] + move[trying], trying)
-        change = gradient - self.gradient
-        bend = _dots(move, change)
-        rho = np.divide(1, bend, out=np.zeros_like(bend), where=bend > -1e-8 * slope)
-        self.history = [*self.history[1 - _MEMORY :], (move, change, rho)]
+        self.secants.add(move, gradient - self.gradient, -1e-8 * slope)
         self.x, self.value, self.gradient = self.x + move, value, gradient
 
 
@@ -176,11 +114,13 @@ def minimize(
             curvature = objective.curvature(batch.x, batch.which)
         batch.inverse = inverse_of(curvature, batch.l2)
         steps = objective.steps_per_curvature(len(batch.x))
-        batch.history, is_newton = [] if objective.exact else batch.history, steps == 1
+        is_newton = steps == 1
+        if objective.exact:
+            batch.secants.count = 0
         while steps > 0 or not is_newton:
             checkpoint()
             move, before = batch.direction(), batch.decrement
-            batch.decrement = -_dots(batch.gradient, move)
+            batch.decrement = -np.vecdot(batch.gradient, move)
             quick = batch.decrement < 0.03 * before
             done = (batch.decrement <= max(tol**2, 1e-22) * batch.value) | (batch.value <= floor)
             if steps <= 0 and not (quick | done).all():

@@ -13,7 +13,7 @@ from foldwise.core.errors import InputError
 from foldwise.core.threads import slices
 from foldwise.learners.densities import diagonal
 from foldwise.learners.densities.gaps import fill_gaps
-from foldwise.solvers.newton import inverse_of_triangle
+from foldwise.solvers.inverses import inverse_of_triangle
 
 _NARROWEST_BY_TILES, _WIDEST_BY_TILES = 7, 64
 
@@ -132,8 +132,9 @@ class Gaussians:
 
         Also the rows as each component fills them, if any cell is missing.
         """
-        if not np.isnan(X).any():
-            return self._constants - self._squares(X) / 2, []
+        # A gap spoils its row's squares, which are quicker to search than the cells.
+        if not (np.isnan(whole := self._squares(X)).any() and np.isnan(X).any()):
+            return self._constants - whole / 2, []
         if self.is_diagonal:
             gaps = np.isnan(X)
             filled = [np.where(gaps, mean, X) for mean in self.means]

@@ -27,7 +27,8 @@ class LogisticRegression(LogProbabilities, ClassifierMixin, LinearModel):  # typ
 
     `coef_stderr_` and `intercept_stderr_` hold each estimate's spread over repeated samples, without the
     bias that a penalty brings. They are NaN with L1, for a coefficient that the data does not determine,
-    and where the Hessian would cost more than the fit.
+    and with a penalty where they would cost more than the fit: on a large table, or with over 60 coefficients
+    and under five rows for each.
     """
 
     family = Logistics()

@@ -7,17 +7,16 @@ import numpy as np
 from foldwise.core.arrays import Floats
 from foldwise.core.threads import slices
 from foldwise.solvers import newton
+from foldwise.solvers.inverses import inverse_of
 from foldwise.solvers.linear.objective import LinearObjective
 from foldwise.solvers.linear.proximal import ProximalNewton
 from foldwise.solvers.linear.streamed import StreamedObjective
 
 _SEPARABLE = "found the classes separable, so no optimum exists and some coefficients are arbitrary; set C"
-
-
 _UNCONVERGED = "did not converge; raise max_iter or lower C"
-
-
-MOST_FOR_HESSIAN = 2000
+_MOST_FOR_HESSIAN = 2000
+FEW_COEFFICIENTS = 60
+"""Their standard errors cost little beside any fit."""
 
 
 def constant_of(learner: Any) -> float:
@@ -92,6 +91,9 @@ class Fit:
             if self.whole is not objective and l2.any():
                 starts = newton.minimize(objective, starts, l2, 1e-2, 20, curvature).points
                 curvature = None
+            elif l2.any() and not objective.exact and len(objective.rows) < 4 * objective.run:
+                # With few rows, most are solved from the diagonal in the time that a fuller curvature takes.
+                curvature = objective.diagonals(start[None])
             found = newton.minimize(self.whole, starts, l2, learner.tol, learner.max_iter, curvature, floor)
             for at, point, rounds, converged in zip(group, *found, strict=True):
                 self._record(at, point, rounds, converged)
@@ -110,9 +112,9 @@ class Fit:
         Along a separating direction it stays about one in log odds.
         """
         [value], [gradient] = self.whole.evaluate(point[None])
-        if value <= floor or self.objective.size > MOST_FOR_HESSIAN:
+        if value <= floor or self.objective.size > _MOST_FOR_HESSIAN:
             return bool(value <= floor)
-        move = newton.inverse_of(self.whole.hessian(point[None])[None], 0 * point[None])[0, 0] @ gradient
+        move = inverse_of(self.whole.hessian(point[None])[None], 0 * point[None])[0, 0] @ gradient
         scores = self.objective.scores(move)[0]
         shifts = np.abs(scores[0]) if len(scores) == 1 else np.ptp(scores, axis=0)
         return bool(gradient @ move < 1e-4 * value and shifts.max() > 0.5)
@@ -122,10 +124,10 @@ class Fit:
         objective = self.objective
         learner = self.learners[at]
         outputs = self.objective.loss.outputs
-        affordable = (
-            not learner.strength or len(objective.rows) * objective.size**2 + 4 * objective.size**3 <= 1e9
-        )
-        if learner.l1_share or self.troubles[at] or objective.size > MOST_FOR_HESSIAN or not affordable:
+        work = len(objective.rows) * objective.size**2 + 4 * objective.size**3
+        is_narrow = objective.size <= max(len(objective.rows) // 5, FEW_COEFFICIENTS)
+        affordable = not learner.strength or (work <= 1e9 and is_narrow)
+        if learner.l1_share or self.troubles[at] or objective.size > _MOST_FOR_HESSIAN or not affordable:
             return np.full((outputs, len(objective.origin) + 1), np.nan)
         [hessian], l2 = self.whole.hessian(self.points[at][None]), self.l2(at)
         to_learners_units = np.diag(np.append(scale, 1.0))
@@ -135,7 +137,7 @@ class Fit:
         contrasts = np.kron(np.eye(outputs) - (outputs > 1) / outputs, to_learners_units[:, : objective.run])
         shifts = np.kron(np.full((outputs, outputs), (outputs > 1) / outputs), np.eye(objective.run))
         gauge = shifts * (shifts @ hessian.diagonal())
-        inverse = newton.inverse_of((hessian + gauge)[None, None], l2[None])[0, 0]
+        inverse = inverse_of((hessian + gauge)[None, None], l2[None])[0, 0]
         weighted = contrasts @ inverse
         variances = np.vecdot(weighted @ hessian, weighted)
         if not learner.strength:

@@ -1,6 +1,6 @@
 """The objective of some rows: as they are, streamed, or for wide data in the space that they span."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from scipy import sparse
 from foldwise.core.arrays import Floats
 from foldwise.core.validation import as_matrix
 from foldwise.learners.linear.design import TrainingSet
-from foldwise.learners.logistic.fit import MOST_FOR_HESSIAN, constant_of
+from foldwise.learners.logistic.fit import FEW_COEFFICIENTS, constant_of
 from foldwise.losses.likelihoods import LogLoss
 from foldwise.solvers.linear.objective import LinearObjective, linear_objective
 from foldwise.solvers.linear.streamed import StreamedObjective
@@ -69,17 +69,15 @@ class RowSpace(NamedTuple):
 
     @classmethod
     def of(
-        cls, wide: LinearObjective, scale: Floats, scatter: Floats, learners: Iterable[Any]
+        cls, wide: LinearObjective, scale: Floats, scatter: Floats, learners: Collection[Any]
     ) -> "RowSpace | None":
         suits = all(
             one.strength and not (one.l1_share or one.earlier or constant_of(one)) for one in learners
         )
-        if (
-            not suits
-            or sparse.issparse(wide.X)
-            or wide.size <= MOST_FOR_HESSIAN
-            or 2 * len(wide.rows) > len(scale)
-        ):
+        rows, width = len(wide.rows), len(scale)
+        # The products and their eigenvectors, against some forty thin products for each model.
+        pays = rows * (width + 25 * rows) < 400 * width * wide.loss.outputs * len(learners)
+        if not (suits and pays and width > max(2 * rows, FEW_COEFFICIENTS)) or sparse.issparse(wide.X):
             return None
         # The rows' products would lose small columns beside a huge one.
         squares = (scatter + wide.weight.sum() * (wide.X[wide.rows[0]] - wide.origin) ** 2) / scale**2

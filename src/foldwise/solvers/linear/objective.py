@@ -119,17 +119,17 @@ class LinearObjective(ABC):
         points = points[:1] if (points == points[0]).all() else points
         if self.exact:
             return self.hessian(points)[:, None]
+        diagonals = self.diagonals(points)
+        if not self._has_blocks:
+            return diagonals
+        return np.array([self._blocks(*one) for one in zip(points, diagonals, strict=True)])
 
+    def diagonals(self, points: Floats) -> Floats:
         def of_part(Z: Any, part: slice) -> list[Floats]:
             bend = self.loss.curvature(self._scores(Z, points)) * self.weight[part]
             return [bend.reshape(-1, Z.shape[0]) @ (Z * Z)]
 
-        diagonals = self._summed(of_part, len(points) * self.loss.outputs)[0].reshape(
-            len(points), -1, self.run
-        )
-        if not self._has_blocks:
-            return diagonals
-        return np.array([self._blocks(*one) for one in zip(points, diagonals, strict=True)])
+        return self._summed(of_part, len(points) * self.loss.outputs)[0].reshape(len(points), -1, self.run)
 
     def _blocks(self, point: Floats, diagonals: Floats) -> Floats:
         bends = self.loss.curvature(self.scores(point))[0] * self.weight

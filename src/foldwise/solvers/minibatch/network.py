@@ -21,6 +21,7 @@ from foldwise.solvers.minibatch.layers import Inputs, Layers
 from foldwise.solvers.minibatch.updates import Parameters, Rule
 
 _WORK_TO_FETCH_A_ROW, _WORK_PER_PIECE, _WORK_PER_CALL = 2**11, 2**17, 2**32
+_WORK_TO_WAKE_A_THREAD = 2**22
 """In rows x parameters. Ctrl-C is heard between calls."""
 
 
@@ -138,8 +139,9 @@ class Network:
             factor,
             steps_before,
         )
-        share = partial(tickets.share, partial(batches.work, *arguments), per_phase=pieces)
         count, each_batch = -(-len(order) // batch.size), PHASES * pieces
+        threads = pieces if count * self._work > _WORK_TO_WAKE_A_THREAD else 1
+        share = partial(tickets.share, partial(batches.work, *arguments), threads=threads)
         batch.totals[:] = 0
         if self.cost.formula != IN_PYTHON:
             for part in slices(count, _WORK_PER_CALL // self._work):
