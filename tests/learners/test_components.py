@@ -109,6 +109,17 @@ def test_factor_analysis_is_scikit_learns_in_any_units(shape, rotation, rng):
     )
 
 
+@pytest.mark.parametrize("factors", [1, 2, 6])
+@pytest.mark.parametrize("shape", [(500, 200), (150, 400)])
+def test_factors_tracked_in_a_large_matrix_reach_the_likelihood_of_exact_steps(shape, factors, rng):
+    X = latent(rng, *shape, factors, noise=rng.uniform(0.5, 1.5, shape[1]))
+    X /= X.std(axis=0)
+    ours = fw.FactorAnalysis(2, tol=1e-4).fit(X)
+    theirs = decomposition.FactorAnalysis(2, tol=1e-4, svd_method="lapack").fit(X)
+    assert ours.loglike_[-1] == pytest.approx(theirs.loglike_[-1], abs=0.01)
+    assert ours.score(X) * len(X) == pytest.approx(ours.loglike_[-1])
+
+
 @pytest.mark.parametrize("fun", ["logcosh", "exp", "cube"])
 @pytest.mark.parametrize("algorithm", ["parallel", "deflation"])
 def test_ica_unmixes_sources_even_from_redundant_columns(algorithm, fun, rng):

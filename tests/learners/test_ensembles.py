@@ -134,7 +134,9 @@ def test_a_large_fit_with_a_wild_target_is_the_same_on_any_number_of_threads(fam
     "settings",
     [
         {"max_depth": 3},
+        {"max_leaf_nodes": 2},
         {"max_leaf_nodes": 7},
+        {"max_leaf_nodes": 16},
         {"ccp_alpha": 0.02},
         {"min_impurity_decrease": 0.02},
         {"min_weight_fraction_leaf": 0.15},

@@ -22,6 +22,7 @@ from foldwise.learners.clusters.panels import Frame, distances, nearest
 from foldwise.learners.clusters.scattered import move_scattered_rows
 from foldwise.learners.sparsity import dense
 
+_WORTH_THREADS = 2**20
 _FINEST_IN_SINGLES = 1e-3
 """Clusters tighter than this share of the data's variance are resolved in float64."""
 
@@ -43,6 +44,7 @@ class Points:
         mass, mean, scatter = checked(column_moments(X, weight, rows), X)
         self.variance, self.mass = float(scatter.sum() / mass), mass
         width, dtype = (X.shape[1], dtype) if isinstance(X, np.ndarray) else (X.nnz // X.shape[0], np.float64)
+        self.width = width
         self.frame = Frame(mean, float(np.sqrt(self.variance)) or 1.0, dtype)
         self.parts = slices(len(rows), max(2**22 // (width * (count + 8) + 64), len(rows) // 4 + 1))
         self.panels = each(lambda part: self.frame.panels(X, rows[part]), self.parts)
@@ -52,6 +54,7 @@ class Points:
         chosen, tries = list[int](), min(2 + int(np.log(self.count)), TILE)
         weight: Array = self.weight.astype(self.frame.dtype)
         closest = np.full_like(weight, np.inf)
+        mapped: Any = each if len(weight) * (self.width + 16) > _WORTH_THREADS else map
         while len(chosen) < self.count:
             checkpoint()
             chances = (self.weight * closest if chosen else self.weight).cumsum()
@@ -65,7 +68,7 @@ class Points:
                 found = distances(self.panels[at], centres)[:count, : part.stop - part.start]
                 return np.minimum(found, closest[part], out=found), found @ weight[part]
 
-            found, totals = zip(*each(tried, range(len(self.parts))), strict=True)
+            found, totals = zip(*mapped(tried, range(len(self.parts))), strict=True)
             best = int(np.sum(totals, axis=0).argmin())
             np.concatenate([one[best] for one in found], out=closest)
             chosen.append(drawn[best])

@@ -15,10 +15,12 @@ from foldwise.core.rules import Rule
 from foldwise.core.threads import checkpoint
 from foldwise.core.unlabelled import EachAlone
 from foldwise.learners.components.latent import Latent
-from foldwise.learners.components.spectrum import leading, signed
+from foldwise.learners.components.spectrum import leading, leading_near, signed
 
 _LEAST_NOISE = 1e-12
 """As a share of a column's variance."""
+_SPARE, _ROWS_PER_TRACKED = 2, 30
+"""In a large matrix the axes are tracked from step to step, with some spare in case one overtakes them."""
 
 
 class FactorAnalysis(Latent):
@@ -68,14 +70,20 @@ class FactorAnalysis(Latent):
                 f"noise_variance_init must hold {width} numbers above zero, one for each column."
             )
         count = min(width if self.n_components is None else self.n_components, width, len(rows))
-        history = list[float]()
+        history, tracked = list[float](), np.empty(0)
         centred = (data.X[rows] - moments.mean) / np.sqrt(len(rows)) if is_wide else np.empty(0)
         while True:
             checkpoint()
             roots = np.sqrt(noise)
             scaled = centred / roots if is_wide else scatter / np.outer(roots, roots)
-            values, axes = leading(scaled @ scaled.T if is_wide else scaled, count)
-            values = np.maximum(values, 1.0)
+            square = scaled @ scaled.T if is_wide else scaled
+            if len(square) < _ROWS_PER_TRACKED * (count + _SPARE):
+                values, axes = leading(square, count)
+            else:
+                guess = tracked if is_wide or not history else tracked / roots
+                values, axes = leading_near(square, guess) if history else leading(square, count + _SPARE)
+                tracked = axes if is_wide else axes * roots
+            values, axes = np.maximum(values[:count], 1.0), axes[:count]
             loadings = (
                 np.sqrt(values - 1)[:, None]
                 * (axes @ scaled / np.sqrt(values)[:, None] if is_wide else axes)

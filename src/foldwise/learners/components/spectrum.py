@@ -41,6 +41,16 @@ def leading(matrix: Floats, count: int) -> tuple[Floats, Floats]:
     return np.maximum(values[::-1][:count], 0), vectors.T[::-1][:count]
 
 
+def leading_near(matrix: Floats, guess: Floats) -> tuple[Floats, Floats]:
+    """As `leading`, but within a Krylov space of a `guess` at the vectors, so never worse than that."""
+    count = len(guess)
+    basis = np.linalg.qr(guess.T)[0]
+    for _ in range(3):
+        basis = np.linalg.qr(np.hstack([basis, matrix @ basis[:, -count:]]))[0]
+    values, mixes = leading(basis.T @ matrix @ basis, count)
+    return values, mixes @ basis.T
+
+
 def signed(axes: Floats) -> Floats:
     """Each row's largest entry is made positive."""
     sizes = np.abs(axes)

@@ -82,10 +82,12 @@ class _Forest(Learner):
         }
         blank = self.tree_kind(**{name: getattr(self, name) for name in _OF_A_TREE})
         classifies = "classes_" in found
-        trees = (
+        trees = [
             tree_of(self.trees_, self.node_facts_, at, self.n_features_in_, classifies)
             for at in range(len(self.trees_))
-        )
+        ]
+        for tree in trees:
+            tree.check()
         return [blank.with_values(tree_=tree, **found) for tree in trees]
 
     @property

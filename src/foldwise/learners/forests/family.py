@@ -120,7 +120,7 @@ class ForestPath(Path):
         outputs, learner = targets or self.data.n_classes, self.learners[0]
         nodes = Nodes.empty(len(seeds), 2 * (count // target.least_rows) + 1, outputs)
         room = Room.empty(count, outputs, targets or 1)
-        work = Work.empty(count, width, learner.splitter == "random")
+        work = Work.empty(count, width, learner.splitter == "random", learner.max_leaf_nodes)
         listed = None if self.listed is None else self.listed.with_own_room()
         grow_trees(self.ranked, listed, target, self.limits, self.bag, seeds, room, work, nodes)
         routes, threshold, value, facts = (array[: nodes.starts[-1]] for array in nodes[1:])

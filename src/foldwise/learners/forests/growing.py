@@ -17,6 +17,8 @@ from foldwise.learners.trees.criteria import SQUARES, Target, summarize
 from foldwise.learners.trees.growing import Limits
 from foldwise.learners.trees.thresholds import between
 
+_MOST_RANKED = 512
+
 
 class Ranked(NamedTuple):
     """The training rows, in order of class, with the codes and edges of `Bins`."""
@@ -56,9 +58,14 @@ class Work(NamedTuple):
     fills: Array
     shares: Array
     """Empty unless cuts are drawn at random."""
+    ranks: Floats
+    """For a tree with a limit on its leaves: the best ranks of splits so far, and those on the path here.
+
+    A split's rank is the least gain from the root down to it, since growth by best gain goes in that order.
+    """
 
     @classmethod
-    def empty(cls, rows: int, columns: int, cuts_at_random: bool) -> "Work":
+    def empty(cls, rows: int, columns: int, cuts_at_random: bool, leaves: int | None) -> "Work":
         lanes = 2 * columns + EIGHT
         return cls(
             rows=np.empty(rows + 1, np.intp),
@@ -68,6 +75,7 @@ class Work(NamedTuple):
             lanes=np.zeros(lanes, np.intp),
             fills=np.zeros(lanes, np.float32),
             shares=np.zeros(lanes * cuts_at_random, np.float32),
+            ranks=np.empty((2, leaves - 1 if leaves and leaves <= _MOST_RANKED else 0)),
         )
 
 
@@ -97,6 +105,7 @@ def grow_trees(
             count += target.weight[row] > 0
         for column in range(len(work.columns)):
             work.columns[column] = column
+        work.ranks[:] = 0.0
         root = nodes.starts[tree]
         own = Nodes(
             nodes.starts, nodes.routes[root:], nodes.threshold[root:], nodes.value[root:], nodes.facts[root:]
@@ -139,6 +148,8 @@ def _grow(
         route[0], route[1], route[2], route[3], nodes.threshold[node] = node, node, 0, node, 0.0
         if impurity <= 0 or depth >= limits.depth or len(rows) < limits.rows_to_split:
             continue
+        if _is_outranked(work.ranks, depth):
+            continue
         strands, unit = _lay_strands(target, rows, mass, value, room)
         if len(rows) > FEW_ROWS and not len(work.shares):
             for output in range(len(room.terms)):
@@ -149,6 +160,9 @@ def _grow(
         )
         if gain < 0 or gain * unit * (1 + 1e-5) < limits.gain * nodes.facts[0, 1]:
             continue
+        _rank(work.ranks, depth, gain * unit)
+        if _is_outranked(work.ranks, depth + 1):
+            continue
         lefts, nodes.threshold[node], missing_left = _partition(data, rows, work.spare, column, cut, fill)
         route[0], route[2], route[3] = node + 1, column, node + missing_left
         for side in range(2):
@@ -156,6 +170,24 @@ def _grow(
             pending[waiting, 0], pending[waiting, 1], pending[waiting, 2] = first, last, depth + 1
             pending[waiting, 3], waiting = -1 if side else node, waiting + 1
     return node + 1
+
+
+@step
+def _is_outranked(ranks: Floats, depth: int) -> bool:
+    """Whether pruning is sure to remove a node at this depth on the path."""
+    return ranks.shape[1] > 0 and depth > 0 and ranks[1, depth - 1] * 1.001 < ranks[0, 0]
+
+
+@step
+def _rank(ranks: Floats, depth: int, gain: float) -> None:
+    """Put a split on the path, and among the best, which are in rising order."""
+    if ranks.shape[1]:
+        rank = ranks[1, depth] = min(gain, ranks[1, depth - 1]) if depth else gain
+        for place in range(ranks.shape[1]):
+            if ranks[0, place] >= rank:
+                break
+            ranks[0, max(place - 1, 0)] = ranks[0, place]
+            ranks[0, place] = rank
 
 
 @step

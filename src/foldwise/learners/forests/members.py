@@ -13,7 +13,7 @@ def tree_of(trees: Ensemble, facts: Floats, number: int, columns: int, classifie
     left, right, column, missing = trees.routes[nodes].T.astype(np.intp)
     value = trees.value[nodes]
     inner, (rows, mass, impurity) = left != right, facts[nodes].T.copy()
-    tree = Tree(
+    return Tree(
         n_features=columns,
         children_left=np.where(inner, left, LEAF),
         children_right=np.where(inner, right, LEAF),
@@ -27,8 +27,6 @@ def tree_of(trees: Ensemble, facts: Floats, number: int, columns: int, classifie
         n_node_samples=rows.astype(np.intp),
         weighted_n_node_samples=mass,
     )
-    tree.check()
-    return tree
 
 
 def alone(tree: Tree) -> tuple[Ensemble, Floats]:
