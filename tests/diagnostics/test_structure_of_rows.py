@@ -53,7 +53,7 @@ def test_one_clean_column_has_no_odd_rows(rng):
 
 
 def test_sparse_rows_have_the_clusters_of_dense_ones(rng):
-    X = np.zeros((300, 400))
+    X = np.zeros((300, 700))
     X[:, :3] = rng.normal(size=(300, 3)) + 8 * np.eye(3)[np.arange(300) % 3]
     dense, kept = (fw.find_clusters(rows, range(2, 5)) for rows in (X, sparse.csr_array(X)))
     assert dense.n_clusters == kept.n_clusters == 3

@@ -72,7 +72,8 @@ def find_clusters(X: Any, n_clusters: Iterable[int] = range(2, 21), *, seed: int
     with working():
         matrix = _without_strays(every[random.permutation(every.shape[0])[:_MOST_ROWS]])
         orders = [random.permutation(matrix.shape[0]) for _ in range(_SPLITS)]
-        splits = [[matrix[half] for half in np.array_split(order, 2)] for order in orders]
+        turned = _in_few_columns(matrix)
+        splits = [[turned[half] for half in np.array_split(order, 2)] for order in orders]
         trials = [
             Trial(int(count), *np.median([_tried(count, halves, seed) for halves in splits], axis=0).tolist())
             for count in counts
@@ -83,6 +84,13 @@ def find_clusters(X: Any, n_clusters: Iterable[int] = range(2, 21), *, seed: int
         count = max([1, *(one.n_clusters for one in real if one.silhouette >= _NEARLY_AS_GOOD * best)])
         model = KMeans(count, n_init=10 if count > 1 else 1, random_state=seed).fit(matrix)
         return Clusters(count, model, model.predict(every), trials)
+
+
+def _in_few_columns(X: Matrix) -> Matrix:
+    """Rows as far apart as these, in no more columns than there are rows, where that repays finding them."""
+    if isinstance(X, np.ndarray) and X.shape[1] > 2 * len(X):
+        return np.linalg.qr((X - X.mean(axis=0, dtype=np.float64)).T, mode="r").T
+    return X
 
 
 def _without_strays(X: Matrix) -> Matrix:

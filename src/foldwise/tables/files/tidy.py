@@ -1,5 +1,6 @@
 """Turning the rows of a text file or a sheet into columns: dropping what is not data, and typing the rest."""
 
+import numpy as np
 import polars as pl
 
 from foldwise.core.errors import InputError
@@ -152,7 +153,9 @@ def _gaps(column: pl.Series, decimal: str) -> list[str] | None:
         column = column.filter(numbers.is_not_null())
     if not numbers.count() or not all(word.lower() in MISSING for word in words):
         return None
-    return None if are_digit_codes(column) else words
+    # Codes are mostly whole, and on a wide table that is far quicker to see than their pattern.
+    is_whole = np.count_nonzero(np.floor(values := numbers.to_numpy()) == values) > numbers.count() / 2
+    return None if is_whole and are_digit_codes(column) else words
 
 
 def with_types(frame: pl.DataFrame, decimal: str) -> pl.DataFrame:
