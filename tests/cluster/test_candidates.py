@@ -134,6 +134,22 @@ def test_a_cluster_with_no_worker_or_a_wrong_one_is_refused(start_cluster, data,
         refused(r"has foldwise 0\.0\.1")
 
 
+def test_a_worker_that_leaves_in_the_middle_of_a_message_is_not_blamed_on_the_scheduler(
+    start_cluster, monkeypatch
+):
+    def cut_off(*_):
+        raise distributed.comm.CommClosedError
+
+    with (
+        start_cluster(1) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+        connected(client) as place,
+    ):
+        monkeypatch.setattr(client, "register_plugin", cut_off)
+        with pytest.raises(fw.InputError, match="lost a worker"):
+            place.keep(1)
+
+
 @pytest.mark.parametrize(("lost", "words"), [("workers", "lost all its workers"), ("scheduler", "was lost")])
 def test_losing_the_cluster_is_an_error_and_never_a_partial_result(start_cluster, monkeypatch, lost, words):
     monkeypatch.setattr("foldwise.selection.running.cluster._PATIENCE", 0.3)

@@ -26,6 +26,7 @@ with extra("dask"):
     import distributed
     from distributed.comm import CommClosedError
 
+_NO_WORKERS = "The cluster has lost all its workers. Start some, and run again."
 _PATIENCE = 5.0
 """Seconds to wait for a scheduler, and for its first worker."""
 _SCATTERED_BYTES = 2**20
@@ -157,7 +158,7 @@ class Cluster:
                 if (now := time.monotonic()) > looked + 1:
                     looked, seen = now, now if self.client.nthreads() else seen
             if now > seen + 4 * _PATIENCE:
-                raise InputError("The cluster has lost all its workers. Start some, and run again.")
+                raise InputError(_NO_WORKERS)
         return ready
 
     @contextmanager
@@ -171,10 +172,16 @@ class Cluster:
             ) from error
         except Exception as error:
             if isinstance(error, CancelledError | CommClosedError) or self.client.status != "running":
-                raise InputError(
-                    "The connection to the Dask scheduler was lost. Start it, and run again."
-                ) from error
+                raise InputError(self._what_was_lost()) from error
             raise
+
+    def _what_was_lost(self) -> str:
+        """A worker that leaves in the middle of a message gives the same errors as a scheduler does."""
+        try:
+            workers = self.client.nthreads(callback_timeout=_PATIENCE)
+        except Exception:
+            return "The connection to the Dask scheduler was lost. Start it, and run again."
+        return "The cluster lost a worker, or cancelled the work. Run again." if workers else _NO_WORKERS
 
 
 @contextmanager
