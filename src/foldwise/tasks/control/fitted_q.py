@@ -41,7 +41,7 @@ class FittedQ(Configured):
     over the transitions so far. `regressor` is any regressor or pipeline, or "table". By default it is a
     table for discrete observations, and kernel ridge for a Box. A table is solved to convergence on all
     transitions. A regressor is refitted `iterations` times a round on the latest `memory`, and the last steps
-    of `learn` choose among its latest fits. A share `exploration` of the other steps take a random action.
+    of `learn` choose among its fits. A share `exploration` of the other steps take a random action.
     """
 
     rules: ClassVar[dict[str, Rule]] = {

@@ -19,8 +19,9 @@ from foldwise.tasks.control.table import Optimist, Table, fit_table
 _SHORTEST_ROUND = 500
 _GROWTH = 0.1
 """A round adds this share to the transitions, so all the fits together cost a fixed multiple of the last."""
-_FINALISTS = 8
-_TRIAL_SHARE = 0.25
+_FINALISTS = 32
+_TRIAL_SHARE, _FIRST_TRIALS = 0.25, 0.65
+"""Of the steps, those that choose among the fits; and of those, the most that go to first episodes."""
 
 
 @dataclass
@@ -56,7 +57,7 @@ class Training:
         model: Regressions | None,
         memory: int,
     ) -> Iterator[Regressions]:
-        """The fit after each round, and then the best of the last few: a later fit can act worse."""
+        """The fit after each round, and then the best of them: many later fits in a row can act worse."""
         stream = self._play(self._explore)
         finalists = deque([model] if model else [], _FINALISTS)
         trials = int(_TRIAL_SHARE * steps) if _TRIAL_SHARE * steps >= 2 * self.limit else 0
@@ -71,7 +72,7 @@ class Training:
             yield winner
 
     def _race(self, finalists: list[Regressions], steps: int) -> tuple[Regressions, list[Step]]:
-        """Each plays one episode with no random actions. Then whichever has the best mean plays the next."""
+        """Newest first, each plays an episode with no random actions. Then the best mean plays the next."""
         totals, episodes = np.zeros(len(finalists)), np.zeros(len(finalists))
         player, earned, taken = 0, 0.0, []
         stream = self._play(lambda state: greedy(finalists[player].values_at(self.spaces, state)))
@@ -83,7 +84,8 @@ class Training:
                 totals[player] += earned
                 episodes[player] += 1
                 leader, earned = greedy(totals / np.where(episodes, episodes, np.nan)), 0.0
-                player = leader if episodes.all() else int(episodes.argmin())
+                has_tried_enough = episodes.all() or len(taken) > _FIRST_TRIALS * steps
+                player = leader if has_tried_enough else int(episodes.argmin())
         return finalists[leader], taken
 
     def _round_sizes(self, steps: int) -> Iterator[int]:
