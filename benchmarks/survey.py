@@ -93,7 +93,7 @@ def seconds(function):
             times.append(CLOCK() - started)
             if times[-1] > 0.4 and len(times) > (function.__dict__.get("ours", 0)):
                 return times[-1]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     return statistics.median(times[1:])
 

@@ -4,7 +4,7 @@ It checks the last commit, needs uv and git on the path of a POSIX system, and t
 As root it runs the read-only installs as `nobody`, who must be able to read the Python that `newest` gets.
 
     python checks/installs.py newest 3.15    # a wheel, no extras, read-only, with and without a home
-    python checks/installs.py lowest 3.11    # a git URL, the lowest versions, two cold starts at once, extras
+    python checks/installs.py lowest 3.14    # a git URL, the lowest versions, two cold starts at once, extras
 """
 
 import argparse

@@ -6,7 +6,6 @@ import foldwise as fw
 from foldwise.selection.planning.blueprints import make_blueprints
 
 
-# The first two are the defaults of scikit-learn 1.9 and 1.10.
 @pytest.mark.parametrize(("arguments", "steps"), [(None, 2), (("X_val",), 2), (["X_other"], 1)])
 def test_a_pipeline_is_opened_unless_it_transforms_arguments_of_its_own(arguments, steps):
     pipeline = make_pipeline(StandardScaler(), fw.Ridge(), transform_input=arguments)

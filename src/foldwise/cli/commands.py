@@ -173,7 +173,7 @@ def _model_path(path: Path) -> Path:
     return path / "model.fw" if path.is_dir() else path
 
 
-def _table_model(path: Path) -> "TableModel | TableModels":
+def _table_model(path: Path) -> TableModel | TableModels:
     from foldwise.tables.model import TableModel
     from foldwise.tables.models import TableModels
 
@@ -184,7 +184,7 @@ def _table_model(path: Path) -> "TableModel | TableModels":
 
 
 def _deliver(
-    study: "Study | Studies", file: Path, out: Path, as_json: bool, budget: float | None = None
+    study: Study | Studies, file: Path, out: Path, as_json: bool, budget: float | None = None
 ) -> None:
     from foldwise.cli import of_fit
 

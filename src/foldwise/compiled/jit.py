@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from numba import njit
 from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
@@ -14,7 +14,6 @@ from numba.core.runtime import rtsys
 
 from foldwise.core.progress import COMPILING
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 _PACKAGE = Path(__file__).parents[1]
 
 
@@ -81,7 +80,7 @@ class _Nowhere(NullCache):  # type: ignore[misc]
         )
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached where a folder is writable."""
     dispatcher = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     try:
@@ -96,7 +95,7 @@ def awaits_compiling(function: Any) -> bool:
     return isinstance(function._cache, _Cache) and not function._cache._cache_file._load_index()
 
 
-def step(function: Function) -> Function:
+def step[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a named step of a kernel. It is inlined and counts no references, so it cannot allocate."""
     options = {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, njit(error_model="numpy", **options)(function))

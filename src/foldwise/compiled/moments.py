@@ -34,7 +34,7 @@ class Moments(NamedTuple):
     mean: Floats
     scatter: Floats
 
-    def joined(self, other: "Moments") -> "Moments":
+    def joined(self, other: Moments) -> Moments:
         return merge([self, other])
 
 

@@ -19,7 +19,7 @@ class SparseRows(NamedTuple):
     width: int
 
     @classmethod
-    def of(cls, X: Matrix) -> "SparseRows":
+    def of(cls, X: Matrix) -> SparseRows:
         X = X.tocsr()
         return cls(
             read_only(np.ascontiguousarray(X.indptr)),

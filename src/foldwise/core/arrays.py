@@ -1,15 +1,15 @@
 """Names for the kinds of array that pass between layers."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Floats: TypeAlias = NDArray[np.float64]
-Rows: TypeAlias = NDArray[np.intp]
+type Array = NDArray[Any]
+type Floats = NDArray[np.float64]
+type Rows = NDArray[np.intp]
 """Row numbers."""
-Matrix: TypeAlias = Any
+type Matrix = Any
 """A two-dimensional NumPy array or a SciPy sparse matrix."""
 
 

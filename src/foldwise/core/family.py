@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,7 @@ from foldwise.core.errors import InputError
 from foldwise.core.streams import Stream
 from foldwise.core.validation import as_matrix, as_target, as_weights, check_finite, column_names
 
-Shared = TypeVar("Shared")
-
-Response: TypeAlias = Literal[
+type Response = Literal[
     "predict", "predict_proba", "decision_function", "score_samples", "silhouette_samples"
 ]
 """What to ask of a model, by the name of scikit-learn's method."""
@@ -105,7 +103,7 @@ class Path(ABC):
     def model(self, index: int) -> Any:
         """One candidate's learner, fitted."""
 
-    def detached(self) -> "Path":
+    def detached(self) -> Path:
         """For a family that streams: a copy that holds no rows, and can only `predict`."""
         copy = object.__new__(type(self))
         vars(copy).update({name: getattr(self, name) for name in self.to_predict})
@@ -124,7 +122,7 @@ class Path(ABC):
         return ""
 
 
-class Family(ABC, Generic[Shared]):
+class Family[Shared](ABC):
     """How a kind of learner fits many candidates on many training sets. It holds no state.
 
     An estimator joins by naming an instance in the attribute `family` of its own class.

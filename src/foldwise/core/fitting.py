@@ -1,16 +1,23 @@
 """Fitting any estimator or pipeline with the arguments that it takes."""
 
 import inspect
+from annotationlib import Format
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
 from sklearn.pipeline import Pipeline
 
 
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """Without evaluating annotations, which may name what only a type checker imports."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
+
+
 @cache
 def takes(kind: Any, argument: str, *, or_any: bool = False) -> bool:
     """Whether a class's `fit` names an argument or, with `or_any`, has `**kwargs`."""
-    parameters = inspect.signature(kind.fit).parameters
+    parameters = parameters_of(kind.fit)
     return argument in parameters or (
         or_any and any(one.kind is one.VAR_KEYWORD for one in parameters.values())
     )

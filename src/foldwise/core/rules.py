@@ -15,7 +15,7 @@ class Rule:
     accepts: Callable[[Any], Any]
     words: str
 
-    def __or__(self, other: "Rule") -> "Rule":
+    def __or__(self, other: Rule) -> Rule:
         return Rule(
             lambda value: self.accepts(value) or other.accepts(value), f"{self.words} or {other.words}"
         )

@@ -9,12 +9,12 @@ if TYPE_CHECKING:
 
 
 class Stream(NamedTuple):
-    data: "Data"
+    data: Data
     """A sample, with some rows of every block."""
-    blocks: "Blocks"
+    blocks: Blocks
     summaries: Sequence[Any]
     """`Family.summarize` of all the rows of each block."""
-    total: Callable[[Sequence[int], Callable[["Data", "Rows"], Any]], Any]
+    total: Callable[[Sequence[int], Callable[[Data, Rows], Any]], Any]
     """One pass: a function of each chunk and its rows in some blocks, all `added`.
 
     It runs on other machines.

@@ -10,7 +10,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from joblib import cpu_count
 from sklearn import config_context, get_config
@@ -19,8 +19,6 @@ from threadpoolctl import ThreadpoolController
 from foldwise.core.errors import ParameterError
 
 _NAME = "foldwise"
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class _Work(NamedTuple):
@@ -120,7 +118,7 @@ def checkpoint() -> None:
         raise CancelledError
 
 
-def submit(function: Callable[[], Result]) -> Future[Result]:
+def submit[Result](function: Callable[[], Result]) -> Future[Result]:
     """Run a function in the pool, with the caller's work and scikit-learn settings."""
     context, settings = copy_context(), get_config()
 
@@ -136,7 +134,7 @@ def in_pool() -> bool:
     return threading.current_thread().name.startswith(_NAME)
 
 
-def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def each[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`map`, in parallel. The caller works too and never waits for a free thread, so calls can nest."""
     if len(items) == 1:
         return [function(items[0])]
@@ -163,7 +161,7 @@ def slices(count: int, size: int) -> list[slice]:
     return [slice(count * piece // pieces, count * (piece + 1) // pieces) for piece in range(pieces)]
 
 
-class Once(Generic[Result]):
+class Once[Result]:
     """A value that the first thread to need it computes. It is left out of pickles and copies."""
 
     def __init__(self) -> None:

@@ -1,6 +1,5 @@
 """A statistic's bias, variance and mean squared error, by simulation or by resampling."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Rows
 from foldwise.core.errors import InputError, ParameterError
+from foldwise.core.fitting import parameters_of
 from foldwise.core.threads import slices
 from foldwise.plotting.figures import Series, lines
 
@@ -105,7 +105,7 @@ def _in_batches(statistic: Statistic, draw: Callable[[int], Array], size: int, r
 
 def _takes_axis(statistic: Statistic) -> bool:
     try:
-        return "axis" in inspect.signature(statistic).parameters
+        return "axis" in parameters_of(statistic)
     except ValueError:  # Some built-in functions have no signature.
         return False
 

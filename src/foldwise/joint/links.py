@@ -25,7 +25,7 @@ class Category(NamedTuple):
     """The chance of any other level."""
 
     @classmethod
-    def of(cls, X: Floats, values: Floats, categorical: list[int]) -> "Category":
+    def of(cls, X: Floats, values: Floats, categorical: list[int]) -> Category:
         levels, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
         classes = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), MOST_CLASSES - 1)
         model = conditional(X, classes[codes], categorical).model
@@ -63,7 +63,7 @@ class Number(NamedTuple):
     noise: GaussianMixture
 
     @classmethod
-    def of(cls, X: Floats, values: Floats, categorical: list[int]) -> "Number":
+    def of(cls, X: Floats, values: Floats, categorical: list[int]) -> Number:
         knots, heights = _towards_normal(values)
         scores = _along(values, knots, heights)[0].clip(-_FARTHEST, _FARTHEST)
         model, rows, predicted = conditional(X, scores, categorical)

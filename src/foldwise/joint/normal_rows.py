@@ -34,7 +34,7 @@ class NormalRows(NamedTuple):
     references: Matrix
 
     @classmethod
-    def of(cls, X: Matrix, references: int) -> "NormalRows":
+    def of(cls, X: Matrix, references: int) -> NormalRows:
         """All the rows shape the space, and the first few are kept in it."""
         if sparse.issparse(X):
             normal = cls(*_sparse_units(X), np.empty((0, X.shape[1])), np.ones(1), X)

@@ -24,7 +24,7 @@ class Blend(BaseEstimator):  # type: ignore[misc]
         )
         return self
 
-    def holding(self, fitted: list[Any]) -> "Blend":
+    def holding(self, fitted: list[Any]) -> Blend:
         """A copy whose members have been fitted elsewhere."""
         blend = Blend(self.members, self.weights)
         blend.members_ = fitted

@@ -114,7 +114,7 @@ class Gaussian(Loss):
 
     formula, for_classes, outputs = formulas.GAUSSIAN, False, 2
 
-    def sized(self, outputs: int) -> "Gaussian":
+    def sized(self, outputs: int) -> Gaussian:
         if outputs > 1:
             raise InputError("The Gaussian loss takes one target. Fit a model for each.")
         return self

@@ -18,6 +18,6 @@ def respond(scores: Floats, loss: Loss, response: Response) -> Array:
     if response == "decision_function":
         return scores if scores.shape[1] > 2 else scores[:, 0] if lone else scores[:, 1] - scores[:, 0]
     if isinstance(loss, LogLoss):
-        return np.transpose(loss.probabilities(scores.T[None])[0])
+        return np.asarray(loss.probabilities(scores.T[None])[0]).T
     chances = loss.predict(scores)
     return np.hstack([1 - chances, chances]) if lone else chances / chances.sum(axis=1, keepdims=True)

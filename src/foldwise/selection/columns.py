@@ -71,7 +71,7 @@ class Columns(NamedTuple):
         return np.hstack(list(parts.values()), dtype=np.float64), owners
 
     @classmethod
-    def of(cls, matrix: Floats, features: Sequence[Any]) -> "Columns":
+    def of(cls, matrix: Floats, features: Sequence[Any]) -> Columns:
         """From a table's features, each with a name and perhaps levels."""
         levels = {feature.name: feature.levels for feature in features if feature.levels is not None}
         return cls(np.ascontiguousarray(matrix), [feature.name for feature in features], levels)

@@ -47,7 +47,7 @@ class Sample:
     """The `StreamedRows` that these are a sample of, if they are to be learned from."""
 
     @classmethod
-    def of(cls, X: Any, y: Any, weight: Any = None, params: Mapping[str, Any] | None = None) -> "Sample":
+    def of(cls, X: Any, y: Any, weight: Any = None, params: Mapping[str, Any] | None = None) -> Sample:
         if hasattr(X, "action_space"):
             raise InputError("An environment has no rows to hold out. Use FittedQ().sweep(grid, env).")
         if is_streamed(X):
@@ -65,7 +65,7 @@ class Sample:
     def __len__(self) -> int:
         return count_rows(self.X)
 
-    def rows(self, rows: Rows) -> "Sample":
+    def rows(self, rows: Rows) -> Sample:
         def is_per_row(value: Any) -> bool:
             has_rows = isinstance(value, (list, tuple)) or len(getattr(value, "shape", ())) > 0
             return has_rows and count_rows(value) == len(self)

@@ -60,7 +60,7 @@ class Setting:
         unlabelled: Any = None,
         seed: int = 0,
         n_jobs: int | None = None,
-    ) -> "Setting":
+    ) -> Setting:
         sample, blueprints = Sample.of(X, y, sample_weight), make_blueprints(estimator, grid)
         if unlabelled is not None:
             if not any(takes(one.learner.__class__, "unlabelled") for one in blueprints):
@@ -76,7 +76,7 @@ class Setting:
             warnings.warn(f"{names} takes no sample weights, so only its metric is weighted.", stacklevel=3)
         return cls(sample, plan, truth, _metric(metric, truth, blueprints), n_jobs)
 
-    def with_candidates(self, blueprints: Sequence[Blueprint]) -> "Setting":
+    def with_candidates(self, blueprints: Sequence[Blueprint]) -> Setting:
         return replace(self, plan=Plan(blueprints, arrange(blueprints, self.sample), self.plan.scheme))
 
     @contextmanager

@@ -25,7 +25,7 @@ class Truth:
     weight: Floats
 
     @classmethod
-    def of(cls, sample: Sample, blueprints: Sequence[Blueprint]) -> "Truth":
+    def of(cls, sample: Sample, blueprints: Sequence[Blueprint]) -> Truth:
         weight = np.ones(len(sample)) if sample.weight is None else sample.weight
         if sample.y is None:
             return cls("density", np.zeros(len(sample)), None, weight)

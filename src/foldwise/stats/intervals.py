@@ -66,7 +66,7 @@ class Scored(NamedTuple):
     def risk(self) -> float:
         return float(self.terms @ self.weight / self.weight.sum())
 
-    def minus(self, other: "Scored") -> "Scored":
+    def minus(self, other: Scored) -> Scored:
         return self._replace(terms=self.terms - other.terms, moves=self.moves - other.moves)
 
     def pulls(self) -> Floats:
@@ -80,7 +80,7 @@ class Scored(NamedTuple):
 def stretches_of(times: Rows) -> Rows:
     """Clusters for rows in time order: stretches long enough to be nearly independent."""
     order = np.unique(times, return_inverse=True)[1]
-    count = min(int(np.clip(np.sqrt(len(order)) / 2, 5, 20)), order.max() + 1)
+    count = min(int(np.clip(np.sqrt(len(order)) / 2, 5, 20)), int(order.max()) + 1)
     return np.asarray(order * count // (order.max() + 1))
 
 

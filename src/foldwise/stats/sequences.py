@@ -17,7 +17,7 @@ _ORDERS, _BETA = 6, 2.0
 
 
 def _pairwise(count: Callable[[Any, Any], Any], y: Array, predicted: Array) -> Floats:
-    return np.array([list(map(count, y, row)) for row in predicted], float)
+    return np.array([list(map(count, y, row, strict=True)) for row in predicted], float)
 
 
 def _lengths(y: Array) -> Floats:

@@ -17,7 +17,7 @@ class Clock:
         now = time.monotonic()
         return now + share * (self.end - now)
 
-    def part(self, share: float) -> "Clock":
+    def part(self, share: float) -> Clock:
         return Clock(share * (self.end - time.monotonic()))
 
     def most_rows(self, cells_per_row: int) -> float:

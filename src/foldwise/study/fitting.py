@@ -135,7 +135,7 @@ class _Run(NamedTuple):
     budget: float | None
     progress: bool | None
     executor: Any
-    large: "LargeTable | None"
+    large: LargeTable | None
     file: str | None
     arguments: Mapping[str, Any]
 

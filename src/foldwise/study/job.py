@@ -54,7 +54,7 @@ class Job:
         drop: Iterable[str],
         roles: Mapping[str, str] | None,
         bag: str | None = None,
-    ) -> "Job":
+    ) -> Job:
         _check_enough(table.frame.height, table, "row", "")
         schema = decide_schema(table, target, task=task, drop=drop, roles=roles, bag=bag)
         rows, labels = labelled_rows(schema, table)
@@ -75,7 +75,7 @@ class Job:
         y = labels[rows].astype(np.intp if schema.classes else float)
         return cls(table, schema, structure, rows, y, leaks, [*table.notes, *schema.notes])
 
-    def on(self, kept: Array, note: str) -> "Job":
+    def on(self, kept: Array, note: str) -> Job:
         """With only some of `rows`."""
         return replace(self, rows=self.rows[kept], y=self.y[kept], notes=[*self.notes, note])
 
@@ -92,7 +92,7 @@ class Job:
         kind, column = self.structure.kind, self.structure.column
         return self.schema.roles | ({column: "group"} if kind == "grouped" and column else {})
 
-    def on_at_most(self, most: float, seed: int) -> "Job":
+    def on_at_most(self, most: float, seed: int) -> Job:
         """The latest rows in time order, and otherwise a random few."""
         if len(self.rows) <= most:
             return self
@@ -131,7 +131,7 @@ class Job:
         rows = np.sort(np.random.default_rng(seed).permutation(rows)[:_MOST_UNLABELLED])
         return columns_for(schema, self.table, rows).matrix
 
-    def scheme(self, columns: Columns, seed: int, others: Sequence["Job"] = ()) -> Scheme:
+    def scheme(self, columns: Columns, seed: int, others: Sequence[Job] = ()) -> Scheme:
         """`others` are the jobs of more targets, on the same rows."""
         y, labels = self.y, self.y if self.classes else None
         if others:

@@ -35,7 +35,7 @@ class Evaluation:
     notes: list[str]
 
 
-def evaluate(model: "TableModel", table: Table) -> Evaluation:
+def evaluate(model: TableModel, table: Table) -> Evaluation:
     schema, notes = model.schema, [*table.notes, *model.surprises(table)]
     rows, labels = labelled_rows(schema, table)
     if not len(rows):
@@ -58,7 +58,7 @@ def evaluate(model: "TableModel", table: Table) -> Evaluation:
 
 
 def evaluate_labels(
-    models: Sequence["TableModel"], promised: Mapping[str, Estimate], table: Table
+    models: Sequence[TableModel], promised: Mapping[str, Estimate], table: Table
 ) -> list[Evaluation]:
     """The multi-label metrics that these rows define, on those that have every label."""
     found = [labelled_rows(model.schema, table) for model in models]
@@ -74,7 +74,7 @@ def evaluate_labels(
     ]
 
 
-def _clusters(model: "TableModel", table: Table, rows: Rows, notes: list[str]) -> Rows | None:
+def _clusters(model: TableModel, table: Table, rows: Rows, notes: list[str]) -> Rows | None:
     if model.folds == "grouped" and model.fold_column and (name := table.match(model.fold_column)):
         codes = entity_codes(table.frame[name])[rows]
         return np.where(codes < 0, codes.max() + 1 + rows, codes).astype(np.intp)

@@ -42,7 +42,7 @@ class Hashing:
     by_number: bool
 
     @classmethod
-    def of(cls, schema: Schema, sample: Array, folds: HashFolds, group: str | None) -> "Hashing":
+    def of(cls, schema: Schema, sample: Array, folds: HashFolds, group: str | None) -> Hashing:
         return cls(schema, folds, group, group is None and repeats_by_chance(sample))
 
     def hashes(self, table: Table, matrix: Array, numbers: Rows) -> Array:
@@ -78,7 +78,7 @@ class LargeTable:
     """Of the sample's rows in the file."""
 
     @classmethod
-    def at(cls, path: str | os.PathLike[str], cluster: Any, seed: int) -> "LargeTable":
+    def at(cls, path: str | os.PathLike[str], cluster: Any, seed: int) -> LargeTable:
         file = Parquet.at(path)
         limits.check_shape(file.name, 0, len(file.columns))
         share = min(limits.SAMPLE_ROWS, max(limits.SAMPLE_CELLS // len(file.columns), 5000)) / file.rows

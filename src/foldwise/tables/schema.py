@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,7 +19,7 @@ from foldwise.tables.values.numbers import plain_numbers
 from foldwise.tables.values.table import Table, listing
 from foldwise.tables.values.words import TEXT_PARTS
 
-Label: TypeAlias = bool | int | float | str
+type Label = bool | int | float | str
 TASKS = ("regression", "classification")
 
 
@@ -104,7 +104,7 @@ class Schema:
             )
         return codes
 
-    def without(self, columns: Iterable[str]) -> "Schema":
+    def without(self, columns: Iterable[str]) -> Schema:
         """The same schema with `columns` dropped."""
         names = set(columns)
         if wrong := sorted(names - (self.roles.keys() - {self.target})):
@@ -125,7 +125,7 @@ class Schema:
         return {"task": self.task, "classes": self.classes and list(self.classes), "columns": columns}
 
     @classmethod
-    def from_json(cls, stored: Any) -> "Schema":
+    def from_json(cls, stored: Any) -> Schema:
         """The inverse of `to_json`, for data that cannot be trusted."""
         _check(isinstance(stored, dict) and stored.keys() == {"task", "classes", "columns"}, "keys")
         task, classes, entries = stored["task"], stored["classes"], stored["columns"]

@@ -43,7 +43,7 @@ def test_fits_in_parallel_repeat_for_their_seeds_and_leave_pytorch_as_it_was(cas
             assert torch.get_num_threads() == pool.submit(torch.get_num_threads).result() == 3
     finally:
         torch.set_num_threads(before)
-    assert all(map(same_weights, alone, together))
+    assert all(map(same_weights, alone, together, strict=True))
     assert not same_weights(*alone)
     assert torch.equal(torch.get_rng_state(), state)
 

@@ -59,7 +59,7 @@ class Shards(NamedTuple):
     runs: Floats
 
     @classmethod
-    def empty(cls, rows: int, width: int, nodes: int) -> "Shards":
+    def empty(cls, rows: int, width: int, nodes: int) -> Shards:
         """On few rows, passing the tables between cores costs more than it saves."""
         count = 1 if rows < 12_000 else 2 if rows * width < 2**23 else 4 if rows * width < 2**26 else 8
         room = padded(rows, DOUBLES)
@@ -93,7 +93,7 @@ class Open(NamedTuple):
     goes_left: Array
 
     @classmethod
-    def empty(cls, data: Binned, shards: int, leaves: int, slots: int) -> "Open":
+    def empty(cls, data: Binned, shards: int, leaves: int, slots: int) -> Open:
         tables = slots + shards - 1
         return cls(
             state=np.zeros(8, np.intp),
@@ -119,7 +119,7 @@ class Grown(NamedTuple):
     """Of each shard, before each tree's round."""
 
     @classmethod
-    def empty(cls, trees: int, leaves: int, shards: int) -> "Grown":
+    def empty(cls, trees: int, leaves: int, shards: int) -> Grown:
         nodes = trees * 2 * leaves
         return cls(
             starts=np.zeros(trees + 1, np.intp),

@@ -22,7 +22,7 @@ class Scattered(NamedTuple):
     unit: float
 
     @classmethod
-    def of(cls, X: Matrix, rows: Rows, origin: Floats, unit: float) -> "Scattered":
+    def of(cls, X: Matrix, rows: Rows, origin: Floats, unit: float) -> Scattered:
         if (far := far_columns(origin, unit)).any():
             (X, origin), rows = partly_centred(X[rows], origin, far), np.arange(len(rows))
         return cls(X, rows, origin, unit)

@@ -91,7 +91,7 @@ class Problem:
         def added(terms: Any) -> tuple[float, Sums]:
             total, sums = next(terms)
             for value, more in terms:
-                total, sums = total + value, Sums(*map(np.add, sums, more))
+                total, sums = total + value, Sums(*map(np.add, sums, more, strict=True))
             return total, sums
 
         return added(iter(each(lambda parts: added(map(function, parts)), self.tasks)))

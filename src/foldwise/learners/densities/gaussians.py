@@ -1,6 +1,7 @@
 """A weighted set of normal laws, and the sums that one step of EM needs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,6 @@ import numpy as np
 from foldwise.compiled.jit import kernel
 from foldwise.compiled.moments import weighted_products
 from foldwise.core.arrays import Floats, Rows
-from foldwise.core.cached import cached_property
 from foldwise.core.errors import InputError
 from foldwise.core.threads import slices
 from foldwise.learners.densities import diagonal
@@ -53,12 +53,12 @@ class Gaussians:
     means: Floats
     covariances: Floats
 
-    def with_roots(self, roots: Floats) -> "Gaussians":
+    def with_roots(self, roots: Floats) -> Gaussians:
         """For laws whose `roots` are known."""
         vars(self)["roots"] = roots
         return self
 
-    def conditional(self, row: Floats, asked: list[int]) -> "Gaussians":
+    def conditional(self, row: Floats, asked: list[int]) -> Gaussians:
         """The laws of some columns, given the cells of one row that are not NaN."""
         joint, filled = self.joint(row[None])
         known, full = np.flatnonzero(~np.isnan(row)), self.full

@@ -40,7 +40,7 @@ def _log_densities(model: Any, X: Array, bandwidths: Floats) -> Floats:
         ),
         parts,
     )
-    return np.transpose(found - len(columns) * np.log(np.sqrt(2 * np.pi) * bandwidths))
+    return np.asarray(found - len(columns) * np.log(np.sqrt(2 * np.pi) * bandwidths)).T
 
 
 @kernel

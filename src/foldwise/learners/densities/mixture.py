@@ -221,7 +221,7 @@ class GaussianMixture(DensityMixin, Unlabelled):  # type: ignore[misc]
 
     def conditional(
         self, given: Mapping[Any, float], columns: Sequence[Any] | None = None
-    ) -> "GaussianMixture":
+    ) -> GaussianMixture:
         """The law of some columns, by default all the rest, given the values of others.
 
         Columns go by number or name.

@@ -18,7 +18,7 @@ class Standard(NamedTuple):
     scale: Floats
 
     @classmethod
-    def of(cls, X: Array, weight: Floats | None, rows: Rows, is_spherical: bool) -> "Standard":
+    def of(cls, X: Array, weight: Floats | None, rows: Rows, is_spherical: bool) -> Standard:
         mass, origin, scatter = column_moments(X, weight, rows)
         variances = scatter / mass
         for column in np.flatnonzero(np.isnan(origin)):

@@ -26,7 +26,7 @@ class Bins(NamedTuple):
     categorical: Array
 
     @classmethod
-    def of(cls, X: Array, rows: Rows, most: int, categorical: Array) -> "Bins":
+    def of(cls, X: Array, rows: Rows, most: int, categorical: Array) -> Bins:
         size = 2 ** int(np.ceil(np.log2(min(most, len(rows)) + 1)))
         bins = cls(np.full((X.shape[1], size), np.inf), np.empty(X.shape[1], np.intp), categorical)
         if len(rows) > (sampled := max(_SAMPLED_ROWS, 4 * most)):

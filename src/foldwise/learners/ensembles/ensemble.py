@@ -49,7 +49,7 @@ class Ensemble:
     def __repr__(self) -> str:
         return f"Ensemble({len(self):,} trees, {len(self.value):,} nodes)"
 
-    def first(self, count: int) -> "Ensemble":
+    def first(self, count: int) -> Ensemble:
         nodes, listed = self.starts[count], self.category_starts[: self.starts[count] + 1]
         categories = self.categories[: listed[-1] if len(listed) else 0]
         return Ensemble(
@@ -62,7 +62,7 @@ class Ensemble:
         )
 
     @classmethod
-    def joined(cls, parts: Sequence["Ensemble"]) -> "Ensemble":
+    def joined(cls, parts: Sequence[Ensemble]) -> Ensemble:
         def offsets(name: str) -> Rows:
             lengths = np.concatenate([np.diff(getattr(part, name)) for part in parts])
             return np.append(0, lengths.cumsum()) if len(lengths) else lengths

@@ -38,7 +38,7 @@ class Nodes(NamedTuple):
     facts: Floats
 
     @classmethod
-    def empty(cls, trees: int, nodes_in_each: int, outputs: int) -> "Nodes":
+    def empty(cls, trees: int, nodes_in_each: int, outputs: int) -> Nodes:
         count = trees * nodes_in_each
         return cls(
             starts=np.zeros(trees + 1, np.intp),
@@ -65,7 +65,7 @@ class Work(NamedTuple):
     """
 
     @classmethod
-    def empty(cls, rows: int, columns: int, cuts_at_random: bool, leaves: int | None) -> "Work":
+    def empty(cls, rows: int, columns: int, cuts_at_random: bool, leaves: int | None) -> Work:
         lanes = 2 * columns + EIGHT
         return cls(
             rows=np.empty(rows + 1, np.intp),

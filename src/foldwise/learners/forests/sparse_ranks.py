@@ -33,7 +33,7 @@ class Listed(NamedTuple):
     """The position of each of the ranks that `gather` found."""
     lane_counts: Rows
 
-    def with_own_room(self) -> "Listed":
+    def with_own_room(self) -> Listed:
         return Listed(*self[:-4], *(array.copy() for array in self[-4:]))
 
 

@@ -45,7 +45,7 @@ class Room(NamedTuple):
     tables: Array
 
     @classmethod
-    def empty(cls, rows: int, outputs: int, targets: int) -> "Room":
+    def empty(cls, rows: int, outputs: int, targets: int) -> Room:
         return cls(
             strands=np.empty((outputs, 3), np.intp),
             shares=np.empty(outputs, np.float32),

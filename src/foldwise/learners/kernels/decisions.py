@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ from sklearn.utils.extmath import safe_sparse_dot
 from foldwise.compiled.affine import affine
 from foldwise.compiled.sparse_rows import SparseRows, times
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
-from foldwise.core.cached import cached_property
 from foldwise.core.errors import InputError
 from foldwise.core.family import Response
 from foldwise.core.threads import each, slices, thread_count

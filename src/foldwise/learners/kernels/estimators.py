@@ -136,7 +136,7 @@ class SVR(RegressorMixin, _Machine):  # type: ignore[misc]
         return self._respond(X, lambda scores: scores[..., 0])
 
 
-def _has_probabilities(model: "SVC") -> bool:
+def _has_probabilities(model: SVC) -> bool:
     if model.probability is not True:
         raise AttributeError("predict_proba is not available unless probability=True")
     return True

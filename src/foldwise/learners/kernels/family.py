@@ -41,7 +41,7 @@ class _Solved(NamedTuple):
     sigmoids: Floats
 
     @classmethod
-    def of(cls, places: Rows, duals: list[Dual], sigmoids: Floats) -> "_Solved":
+    def of(cls, places: Rows, duals: list[Dual], sigmoids: Floats) -> _Solved:
         b, _, intercepts, steps, converged = zip(*duals, strict=True)
         used = np.any(b, axis=0)
         return cls(

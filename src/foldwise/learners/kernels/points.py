@@ -31,7 +31,7 @@ class Points(NamedTuple):
     h: Array
 
     @classmethod
-    def of(cls, form: Kernel, X: Array, rows: Rows) -> "Points":
+    def of(cls, form: Kernel, X: Array, rows: Rows) -> Points:
         z, h = np.empty((len(rows), X.shape[1]), form.dtype), np.empty(len(rows), form.dtype)
         scaling = form.centre, form.scale, form.limit, form.degree == RBF
         each(
@@ -63,7 +63,7 @@ class Points(NamedTuple):
             _bands(len(rows), panels),
         )
 
-    def expand(self, coefficients: SparseRows, queries: "Points") -> Floats:
+    def expand(self, coefficients: SparseRows, queries: Points) -> Floats:
         """K(queries, self) coefficients, as (outputs, queries). The queries fill the vectors' lanes."""
         panels, slots = queries.panels(np.arange(len(queries.h))), np.arange(_ROWS_AT_ONCE)
         values = aligned(_ROWS_AT_ONCE * len(panels.h), self.z.dtype.type).reshape(_ROWS_AT_ONCE, -1)

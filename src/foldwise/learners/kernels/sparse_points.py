@@ -34,7 +34,7 @@ class SparsePoints(NamedTuple):
     h: Array
 
     @classmethod
-    def of(cls, form: Kernel, X: Matrix, rows: Rows) -> "SparsePoints":
+    def of(cls, form: Kernel, X: Matrix, rows: Rows) -> SparsePoints:
         is_all = np.array_equal(rows, np.arange(X.shape[0]))
         z = partly_centred(X if is_all else X[rows], form.centre, form.centre != 0)[0] * form.scale
         np.clip(z.data, -form.limit, form.limit, out=z.data)

@@ -7,6 +7,7 @@ is never applied to the rows: it is a change of units that each training set's m
 import copy
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,6 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from foldwise.compiled.moments import Moments, checked, column_moments, merge, moments_of
 from foldwise.compiled.packing import NO_TARGET
 from foldwise.core.arrays import Floats, Rows
-from foldwise.core.cached import cached_property
 from foldwise.core.errors import InputError
 from foldwise.core.family import Blocks, Candidate, Data, Family
 from foldwise.core.threads import Once, each
@@ -57,17 +57,17 @@ class Design:
         self._spreads: dict[bool, Once[list[Moments]]] = {False: Once(), True: Once()}
         self.widths = sorted({self.width(candidate) for candidate in candidates})
 
-    def total(self, training: "TrainingSet", function: Callable[["TrainingSet"], Any]) -> Any:
+    def total(self, training: TrainingSet, function: Callable[[TrainingSet], Any]) -> Any:
         """A function whose results add up over parts of a training set, of all of it."""
         return function(training)
 
-    def class_sizes(self, training: "TrainingSet") -> Floats:
+    def class_sizes(self, training: TrainingSet) -> Floats:
         """Each class's weight."""
         rows, weight = training.rows, self.data.weight
         sizes = np.bincount(self.data.y[rows], None if weight is None else weight[rows], self.data.n_classes)
         return np.asarray(sizes, float)
 
-    def target_scatter(self, training: "TrainingSet") -> Floats:
+    def target_scatter(self, training: TrainingSet) -> Floats:
         return column_moments(self.Y, self.data.weight, training.rows).scatter
 
     def moments_of_rows(self, rows: Rows, width: int) -> Moments:

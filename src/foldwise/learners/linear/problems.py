@@ -5,7 +5,7 @@ dual, and large sparse data conjugate gradients.
 """
 
 from abc import ABC, abstractmethod
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,6 @@ from foldwise.compiled.affine import affine
 from foldwise.compiled.packing import NO_TARGET, NO_WEIGHT, pack_rows
 from foldwise.compiled.sparse_rows import SparseRows, centred_gram_times
 from foldwise.core.arrays import Array, Floats, Rows
-from foldwise.core.cached import cached_property
 from foldwise.core.threads import checkpoint, each, slices
 from foldwise.core.training import weights_of
 from foldwise.core.validation import densify
@@ -55,14 +54,14 @@ class Problem(ABC):
         return scatter[: self.width]
 
     @property
-    def centring(self) -> "Centring":
+    def centring(self) -> Centring:
         return Centring(self.x_mean, self.y_mean, self.scale)
 
 
 class _Triangle(NamedTuple):
     R: Floats
 
-    def joined(self, other: "_Triangle") -> "_Triangle":
+    def joined(self, other: _Triangle) -> _Triangle:
         return _Triangle(np.asarray(np.linalg.qr(np.vstack([self.R, other.R]), mode="r")))
 
 

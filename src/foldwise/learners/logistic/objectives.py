@@ -70,7 +70,7 @@ class RowSpace(NamedTuple):
     @classmethod
     def of(
         cls, wide: LinearObjective, scale: Floats, scatter: Floats, learners: Collection[Any]
-    ) -> "RowSpace | None":
+    ) -> RowSpace | None:
         suits = all(
             one.strength and not (one.l1_share or one.earlier or constant_of(one)) for one in learners
         )

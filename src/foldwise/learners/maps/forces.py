@@ -25,7 +25,7 @@ class Tree(NamedTuple):
     nodes: Array
 
     @classmethod
-    def for_points(cls, count: int) -> "Tree":
+    def for_points(cls, count: int) -> Tree:
         leaves = 2 ** max(int(np.ceil(np.log2(count / SINGLES))), 0)
         places = np.zeros((3, leaves, SINGLES), np.float32)
         nodes = np.zeros((2 * leaves, 10), np.float32)

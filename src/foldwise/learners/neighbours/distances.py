@@ -30,7 +30,7 @@ class Distance(NamedTuple):
     options: dict[str, Any]
 
     @classmethod
-    def of(cls, metric: Any, options: dict[str, Any] | None, p: float = 2) -> "Distance":
+    def of(cls, metric: Any, options: dict[str, Any] | None, p: float = 2) -> Distance:
         """From scikit-learn's parameters, under its simplest name."""
         options = {name: value for name, value in (options or {}).items() if value is not None}
         if callable(metric):

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from foldwise.compiled.jit import kernel
 from foldwise.core.arrays import Array, Matrix, Rows
-from foldwise.core.cached import cached_property
 from foldwise.core.family import Blocks, Candidate, Data, Family, Path, Response
 from foldwise.core.threads import Once, slices
 from foldwise.core.training import classes_in
@@ -31,7 +31,7 @@ def predict(
 ) -> Array:
     """Each learner's predictions, from searches of as many rows at a time as keeps the lists small."""
     k = max(learner.n_neighbors for learner in learners)
-    parts = []
+    parts: list[Array] = []
     for part in slices(rows, 2**19 // max(k, len(learners) * (1 if prior is None else len(prior)))):
         means = vote(nearest(part, k), learners, y, prior)
         if prior is None:

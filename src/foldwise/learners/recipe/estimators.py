@@ -38,7 +38,7 @@ STOPPING = {
 }
 
 
-def _takes_pieces(learner: "Trained") -> bool:
+def _takes_pieces(learner: Trained) -> bool:
     optimizer = learner.parts().optimizer
     if not getattr(optimizer, "is_stochastic", False):
         raise AttributeError("partial_fit needs a minibatch optimizer: SGD or Adam.")

@@ -1,7 +1,7 @@
 """The family of recipes: passes over the rows are its path, so one run scores every stopping point."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,6 @@ from sklearn.utils import check_random_state
 
 from foldwise.compiled.moments import Moments
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
-from foldwise.core.cached import cached_property
 from foldwise.core.errors import InputError
 from foldwise.core.family import Data, Path, Response, widened
 from foldwise.core.training import (

@@ -25,7 +25,7 @@ class Summary(NamedTuple):
     high: Floats
 
     @classmethod
-    def of(cls, X: Matrix, weight: Floats | None, rows: Rows) -> "Summary":
+    def of(cls, X: Matrix, weight: Floats | None, rows: Rows) -> Summary:
         if sparse.issparse(X):
             return _of_sparse(X, weight, rows)
 
@@ -37,7 +37,7 @@ class Summary(NamedTuple):
         found = np.vstack(each(ends, slices(len(rows), 2**20 // X.shape[1] + 64)), dtype=np.float64)
         return cls(*column_moments(X, weight, rows), found.min(axis=0), found.max(axis=0))
 
-    def joined(self, other: "Summary") -> "Summary":
+    def joined(self, other: Summary) -> Summary:
         moments = merge([Moments(*self[:3]), Moments(*other[:3])])
         return Summary(*moments, np.minimum(self.low, other.low), np.maximum(self.high, other.high))
 

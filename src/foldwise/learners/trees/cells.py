@@ -16,7 +16,7 @@ class Cells(NamedTuple):
     values: Floats
 
     @classmethod
-    def of(cls, X: Matrix) -> "Cells":
+    def of(cls, X: Matrix) -> Cells:
         order = np.argsort(X.data)
         order = order[X.data[order] != 0]
         # NumPy sorts short integers by radix.
@@ -24,7 +24,7 @@ class Cells(NamedTuple):
         rows = np.repeat(np.arange(X.shape[0], dtype=np.uint32), np.diff(X.indptr))
         return cls(rows[order], X.indices[order].astype(np.uint32), X.data[order])
 
-    def within(self, rows: Rows) -> "Cells":
+    def within(self, rows: Rows) -> Cells:
         """A copy of the cells of some rows only."""
         kept = np.isin(self.rows, rows)
         return Cells(self.rows[kept], self.columns[kept], self.values[kept])

@@ -48,7 +48,7 @@ class Splits(NamedTuple):
     children: Rows
 
     @classmethod
-    def empty(cls, rows: int) -> "Splits":
+    def empty(cls, rows: int) -> Splits:
         column, children = np.empty(rows, np.intp), np.zeros(2 * rows, np.intp)
         return cls(column, np.empty(rows), np.empty(rows, bool), np.empty(rows), children)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +11,6 @@ from foldwise.compiled.jit import kernel, step
 from foldwise.compiled.sparse_rows import SparseRows, add_row, wipe_row
 from foldwise.compiled.vector import cell, put, rarely
 from foldwise.core.arrays import Array, Floats, Matrix, Rows, read_only
-from foldwise.core.cached import cached_property
 from foldwise.core.errors import InputError
 from foldwise.core.required import require, require_array
 from foldwise.core.threads import each, slices
@@ -133,7 +133,7 @@ class Tree:
         _pass_down(read_only(self.children_right), stops, result)
         return result
 
-    def cut_at(self, stops: Array) -> "Tree":
+    def cut_at(self, stops: Array) -> Tree:
         """The tree in which the marked nodes are leaves."""
         kept = self.stand_ins(stops) == np.arange(self.node_count)
         if kept.all():

@@ -38,7 +38,7 @@ def _opens(estimator: Any) -> bool:
     """Whether a pipeline is the plain kind, whose steps we can fit one by one."""
     if type(estimator) is not Pipeline or not estimator.steps:
         return False
-    # From scikit-learn 1.10, every pipeline names X_val by default.
+    # Every pipeline names X_val by default.
     transforms_arguments = set(estimator.transform_input or ()) - {"X_val"}
     return not transforms_arguments and not _is_skipped(estimator.steps[-1][1])
 

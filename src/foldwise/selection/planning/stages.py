@@ -64,7 +64,7 @@ class Preparation:
     def numbers(self) -> Iterator[int]:
         return iter(self.members)
 
-    def only(self, numbers: set[int]) -> "Preparation":
+    def only(self, numbers: set[int]) -> Preparation:
         paths = {key: [number for number in path if number in numbers] for key, path in self.paths.items()}
         members = {number: one for number, one in self.members.items() if number in numbers}
         return replace(self, members=members, paths={key: path for key, path in paths.items() if path})
@@ -78,17 +78,17 @@ class Stage:
     prefix: str = ""
     is_prefix: bool = False
     """Whether the step is the one before it with fewer outputs, and so needs no fit."""
-    stages: dict[Hashable, "Stage"] = field(default_factory=dict)
+    stages: dict[Hashable, Stage] = field(default_factory=dict)
     preparations: dict[Hashable, Preparation] = field(default_factory=dict)
 
-    def children(self) -> list["Stage | Preparation"]:
+    def children(self) -> list[Stage | Preparation]:
         return [*self.preparations.values(), *self.stages.values()]
 
     def numbers(self) -> Iterator[int]:
         for child in self.children():
             yield from child.numbers()
 
-    def only(self, numbers: set[int]) -> "Stage":
+    def only(self, numbers: set[int]) -> Stage:
         """The work of some of the candidates."""
 
         def pruned(children: dict[Hashable, Any]) -> dict[Hashable, Any]:
@@ -100,11 +100,11 @@ class Stage:
 
         return replace(self, stages=pruned(self.stages), preparations=pruned(self.preparations))
 
-    def branches(self) -> list["Stage | Preparation"]:
+    def branches(self) -> list[Stage | Preparation]:
         """The work as one chain of steps for each preparation, so that those can run apart."""
         return [work for chain in self._chains() for work in chain.children()]
 
-    def _chains(self) -> Iterator["Stage"]:
+    def _chains(self) -> Iterator[Stage]:
         for key, preparation in self.preparations.items():
             yield replace(self, stages={}, preparations={key: preparation})
         for key, stage in self.stages.items():

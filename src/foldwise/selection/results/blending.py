@@ -64,7 +64,7 @@ class Blender:
         truth = self.held.truth
         return np.nan_to_num(truth.terms(metric, self.held.rows[entries], as_asked(metric, truth, predicted)))
 
-    def _chooser(self, predicted: Array) -> "_Chooser":
+    def _chooser(self, predicted: Array) -> _Chooser:
         every = np.arange(len(self.held.rows))
         smooth = self._terms(self.held.metric, predicted, every)
         is_same = (

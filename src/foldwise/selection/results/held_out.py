@@ -50,7 +50,7 @@ class HeldOut:
         count: int,
         pieces: Sequence[Piece],
         inner: Mapping[tuple[int, int], Floats],
-    ) -> "HeldOut":
+    ) -> HeldOut:
         rows, starts = np.arange(scheme.rows), np.arange(scheme.rows + 1)
         if scheme.listed is not None:
             tests = [split.tests[0] for split in scheme.listed]
@@ -71,7 +71,7 @@ class HeldOut:
 
     @cached_property
     def _entries_of_folds(self) -> list[slice]:
-        return list(map(slice, self.starts[:-1], self.starts[1:]))
+        return list(map(slice, self.starts[:-1], self.starts[1:], strict=True))
 
     @cached_property
     def folds(self) -> Rows:

@@ -157,7 +157,7 @@ class SweepResult(Plotted):
             if np.isfinite(held.risks[number]) and is_worse(held.of_candidate(number), leader) >= level
         ]
 
-    def select(self, rule: str) -> "SweepResult":
+    def select(self, rule: str) -> SweepResult:
         """The same sweep with another winner, refitted, and an estimate that includes this way of choosing.
 
         "best" takes the lowest risk, and "one_se" the simplest candidate within a standard error of that.
@@ -179,7 +179,7 @@ class SweepResult(Plotted):
             model = self.model if best == self.best else engine.refit(best)
         return replace(self, best=best, model=model, procedure=chosen(held, choose))
 
-    def leaderboard(self) -> "pl.DataFrame":
+    def leaderboard(self) -> pl.DataFrame:
         """One row per candidate, best first, with its own score and interval, and whether it is `tied`."""
         import polars as pl
 

@@ -32,7 +32,7 @@ from foldwise.selection.streaming.rows import StreamedRows
 @contextmanager
 def running(
     plan: Plan, sample: Sample, stream: StreamedRows | None, n_jobs: int | None, progress: bool | None
-) -> Iterator["Engine"]:
+) -> Iterator[Engine]:
     # scikit-learn's own `catch_warnings` blocks can interleave across threads and leave a filter behind.
     filters = list(warnings.filters)
     try:

@@ -113,7 +113,7 @@ class Job:
                     work.family, data, blocks, candidates, identity_of(work.members.values())
                 )
             return work.family.prepare(data, blocks, candidates)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return None
 
     def do(self, task: Task, shared: Any = None) -> list[Report]:

@@ -1,6 +1,5 @@
 """scikit-learn's `scoring`, applied to a whole path at once wherever the result is the same."""
 
-import inspect
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from sklearn.utils import get_tags
 
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import ParameterError
+from foldwise.core.fitting import parameters_of
 from foldwise.core.learner import Learner
 from foldwise.selection.running.tasks import Trial
 from foldwise.selection.sample import Sample, take
@@ -122,7 +122,7 @@ class Scorers:
     @classmethod
     def of(
         cls, scoring: Any, estimator: Any, sample: Sample, truth: Truth | None, error_score: Any
-    ) -> "Scorers":
+    ) -> Scorers:
         scorings = named_scorings(scoring)
         scorers = {name: check_scoring(estimator, one) for name, one in scorings.items()}
         weighted = frozenset(
@@ -178,4 +178,4 @@ def _numbers(scores: Sequence[Any]) -> Floats:
 
 def _takes_weights(scorer: Any) -> bool:
     asked = getattr(scorer, "_accept_sample_weight", None)
-    return bool(asked()) if asked else "sample_weight" in inspect.signature(scorer).parameters
+    return bool(asked()) if asked else "sample_weight" in parameters_of(scorer)

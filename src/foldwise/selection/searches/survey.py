@@ -55,12 +55,12 @@ class _Drawn:
     by_class: bool
 
     @classmethod
-    def of(cls, rows: int, wanted: int | None, folds: HashFolds, by_class: bool, chunk: Chunk) -> "_Drawn":
+    def of(cls, rows: int, wanted: int | None, folds: HashFolds, by_class: bool, chunk: Chunk) -> _Drawn:
         wanted = wanted or int(np.clip(_SAMPLE_CELLS // chunk.X.shape[1], *_SAMPLE_ROWS))
         drawn = chunk.on(sampled(chunk.numbers, wanted / rows, folds.seed))
         return cls([drawn], chunk.on(_firsts(chunk, folds, by_class)), folds, by_class)
 
-    def joined(self, other: "_Drawn") -> "_Drawn":
+    def joined(self, other: _Drawn) -> _Drawn:
         spares = _joined([self.spares, other.spares])
         self.chunks.extend(other.chunks)
         return replace(self, spares=spares.on(_firsts(spares, self.folds, self.by_class)))

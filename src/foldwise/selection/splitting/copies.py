@@ -55,7 +55,8 @@ def _near_repeats(columns: Sequence[Column], keys: Array) -> int:
     if len(quarters) < 2:
         return 0
     counts = [
-        _count_repeats(keys - sum(_mixed(columns[i](), i + 1) for i in quarter)) for quarter in quarters
+        _count_repeats(keys - sum(_mixed(columns[i](), i + 1) for i in quarter.tolist()))
+        for quarter in quarters
     ]
     return sorted(counts)[(len(counts) - 1) // 2]
 

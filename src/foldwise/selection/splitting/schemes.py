@@ -23,7 +23,7 @@ class Split(NamedTuple):
             others[test] = False
         return np.flatnonzero(others)
 
-    def capped(self, rows: int, most: int) -> "Split":
+    def capped(self, rows: int, most: int) -> Split:
         """With at most so many training rows, evenly spread."""
         train = self.training(rows)
         return self._replace(train=train[:: -(-len(train) // most)]) if len(train) > most else self

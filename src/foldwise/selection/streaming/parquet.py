@@ -102,7 +102,7 @@ class _File(NamedTuple):
     sizes: list[int]
 
     @classmethod
-    def at(cls, path: Path, root: Path) -> "_File":
+    def at(cls, path: Path, root: Path) -> _File:
         with _opened(path) as file:
             schema = file.schema_arrow
             sizes = [file.metadata.row_group(at).num_rows for at in range(file.num_row_groups)]
@@ -136,7 +136,7 @@ class Parquet:
     pieces: list[Piece]
 
     @classmethod
-    def at(cls, given: str | os.PathLike[str]) -> "Parquet":
+    def at(cls, given: str | os.PathLike[str]) -> Parquet:
         """A folder's files are taken in the order of their names."""
         root, name = Path(given).expanduser().resolve(), os.fspath(given)
         files = [_File.at(path, root) for path in (_files_in(root) if root.is_dir() else [root])]

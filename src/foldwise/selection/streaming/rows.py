@@ -100,7 +100,7 @@ class StreamedRows:
     def streams(self, blueprint: Any) -> bool:
         return family_that_streams(blueprint.learner) is not None and self.wants(blueprint)
 
-    def on(self, rows: Rows) -> "StreamedRows":
+    def on(self, rows: Rows) -> StreamedRows:
         """`rows` are whole folds."""
         return replace(self, fold_of=self.fold_of[rows])
 

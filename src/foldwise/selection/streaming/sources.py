@@ -23,7 +23,7 @@ class Chunk(NamedTuple):
     numbers: Rows
     hashes: Array
 
-    def on(self, rows: Any) -> "Chunk":
+    def on(self, rows: Any) -> Chunk:
         return Chunk(
             self.X[rows], None if self.y is None else self.y[rows], self.numbers[rows], self.hashes[rows]
         )

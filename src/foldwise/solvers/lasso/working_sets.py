@@ -48,7 +48,7 @@ class Columns:
         self.sizes: Floats = np.where(sizes > 1e-13 * squares, sizes, 0.0)
 
     @classmethod
-    def weighted(cls, transposed: Matrix, weight: Floats, centre: bool) -> tuple["Columns", Floats]:
+    def weighted(cls, transposed: Matrix, weight: Floats, centre: bool) -> tuple[Columns, Floats]:
         """sqrt(w) (column - its weighted mean), and those means."""
         root = np.sqrt(weight)
         means = transposed @ weight / weight.sum() if centre else np.zeros(transposed.shape[0])

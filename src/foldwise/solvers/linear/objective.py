@@ -5,6 +5,7 @@ A point holds a run of coefficients for each output: the slopes on x - origin, t
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,6 @@ from foldwise.compiled.moments import moments_of, weighted_products
 from foldwise.compiled.packing import NO_TARGET, NO_WEIGHT, pack_rows
 from foldwise.compiled.vector import DOUBLES, padded
 from foldwise.core.arrays import Floats, Matrix, Rows
-from foldwise.core.cached import cached_property
 from foldwise.core.threads import checkpoint, each, slices
 from foldwise.core.validation import as_matrix
 from foldwise.losses.likelihoods import LogLoss
@@ -79,7 +79,7 @@ class LinearObjective(ABC):
             return max(1, round(self._hessian_cost(problems)))
         return int(np.clip(self._blocks_cost(problems), 10, 30)) if self._has_blocks else 30
 
-    def sample(self, stride: int) -> "LinearObjective":
+    def sample(self, stride: int) -> LinearObjective:
         """The same on every stride-th row, with the weight of all."""
         rows = self.rows[::stride]
         y = self.y[::stride]

@@ -4,13 +4,13 @@ The model is the whole Hessian where that is cheap, and otherwise its part for t
 play. Where those are too many, a step moves one output's coefficients, straight from the columns.
 """
 
+from functools import cached_property
 from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy import sparse
 
 from foldwise.core.arrays import Floats, Matrix, Rows
-from foldwise.core.cached import cached_property
 from foldwise.core.threads import checkpoint, each
 from foldwise.solvers.lasso.descent import Descent
 from foldwise.solvers.lasso.working_sets import Columns, WorkingSets

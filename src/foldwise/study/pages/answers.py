@@ -47,11 +47,11 @@ _ADVICE = {
 }
 
 
-def answers(study: "Study") -> list[Answer]:
+def answers(study: Study) -> list[Answer]:
     return [_which(study), _how_well(study), _what_next(study)]
 
 
-def _which(study: "Study") -> Answer:
+def _which(study: Study) -> Answer:
     kinds = list(dict.fromkeys(choice.in_words for choice, _ in study.members))
     count = len(study.members)
     simplest = study.simplest
@@ -71,7 +71,7 @@ def _percent(share: float) -> str:
     return f"{share:.1%}" if 0.95 < share < 1 else f"{share:.0%}"
 
 
-def _how_well(study: "Study") -> Answer:
+def _how_well(study: Study) -> Answer:
     value, low, high = figures(study.estimate)
     baseline = figures(study.baseline)[0]
     name = METRICS[study.metric]
@@ -125,7 +125,7 @@ def _how_well(study: "Study") -> Answer:
     return Answer("How well will it do on new data?", headline, details, doubts)
 
 
-def _what_next(study: "Study") -> Answer:
+def _what_next(study: Study) -> Answer:
     advice = sorted(
         (one for one in study.findings if one.kind in _ADVICE), key=lambda one: list(_ADVICE).index(one.kind)
     )

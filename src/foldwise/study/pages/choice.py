@@ -32,7 +32,7 @@ _SETTINGS = {
 
 
 class ChoiceExhibits:
-    def __init__(self, study: "Study") -> None:
+    def __init__(self, study: Study) -> None:
         self.study, self.metric = study, METRICS[study.metric]
 
     def leaderboard(self) -> Exhibit:

@@ -26,7 +26,7 @@ _WORST_ROWS = 6
 
 
 class ErrorExhibits:
-    def __init__(self, study: "Study") -> None:
+    def __init__(self, study: Study) -> None:
         self.study = study
         self.result = study.smooth
         self.target = short(study.model.schema.target)

@@ -62,7 +62,7 @@ def _telling_words(cells: pl.Series, y: Floats) -> pl.DataFrame:
 
 
 class LearnedExhibits:
-    def __init__(self, study: "Study") -> None:
+    def __init__(self, study: Study) -> None:
         self.study, self.features, schema = study, study.features, study.model.schema
         stride = self.features.matrix.size // _MOST_CELLS + 1
         self.X = self.features.matrix[::stride]
@@ -102,7 +102,7 @@ class LearnedExhibits:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             weights = np.ravel(model.fit(encoded, self.y == self.label if self.classes else self.y).coef_)
-        terms = [names[at] for at in encoder.numbers_]
+        terms = [names[at] for at in encoder.numbers_.tolist()]
         terms += [
             f"{names[at]}: {self.features.value_in_words(names[at], level)}"
             for at, level in zip(encoder.flagged_, encoder.levels_, strict=True)

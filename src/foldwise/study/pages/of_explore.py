@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from foldwise.study.unlabelled.exploration import Exploration, OddRow
 
 
-def page_of(found: "Exploration") -> Page:
+def page_of(found: Exploration) -> Page:
     dimensions, groups, odd = found.dimensions, found.groups, found.odd_rows
     sizes = listed([f"{group.rows:,}" for group in groups], 10)
     answers = [
@@ -77,11 +77,11 @@ def page_of(found: "Exploration") -> Page:
     )
 
 
-def _cells(row: "OddRow") -> str:
+def _cells(row: OddRow) -> str:
     return listed([f"{short(name)} is {short(cell)}" for name, cell in row.cells.items()])
 
 
-def _map(found: "Exploration") -> Exhibit:
+def _map(found: Exploration) -> Exhibit:
     caution = "Sizes and long distances mean little" + (
         "." if found.groups else ", and such a map can make islands where there are no real gaps."
     )
@@ -93,7 +93,7 @@ def _map(found: "Exploration") -> Exhibit:
     )
 
 
-def _variance(found: "Exploration") -> Exhibit:
+def _variance(found: Exploration) -> Exhibit:
     first = found.dimensions.variance_shares[0]
     sentence = (
         f"A component is a mix of columns that vary together. The first holds {first:.0%} of all the "
@@ -104,7 +104,7 @@ def _variance(found: "Exploration") -> Exhibit:
     )
 
 
-def _clusters(found: "Exploration") -> Exhibit | None:
+def _clusters(found: Exploration) -> Exhibit | None:
     rows = [
         (str(number), f"{group.rows:,}", group.description) for number, group in enumerate(found.groups, 1)
     ]
@@ -117,7 +117,7 @@ def _clusters(found: "Exploration") -> Exhibit | None:
     )
 
 
-def _trials(found: "Exploration") -> Exhibit | None:
+def _trials(found: Exploration) -> Exhibit | None:
     if not found.clusters.trials:
         return None
     sentence = (
@@ -127,7 +127,7 @@ def _trials(found: "Exploration") -> Exhibit | None:
     return Exhibit(sentence, found.clusters.plot, "Silhouette and stability against the number of clusters.")
 
 
-def _odd_rows(found: "Exploration") -> Exhibit | None:
+def _odd_rows(found: Exploration) -> Exhibit | None:
     rows = [(f"{one.row:,}", f"{one.times:,.1f}", _cells(one)) for one in found.odd_rows]
     sentence = (
         "How far each lies from its nearest rows, in times the usual distance. Rows count from 1 below "

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from foldwise.study.results.study import Study
 
 
-def page_of(study: "Study") -> Page:
+def page_of(study: Study) -> Page:
     choice = ChoiceExhibits(study)
     errors = ErrorExhibits(study)
     learned = LearnedExhibits(study)
@@ -62,7 +62,7 @@ def page_of(study: "Study") -> Page:
     return Page(f"Predicting {errors.target}", subtitle(study), answers(study), sections)
 
 
-def subtitle(study: "Study") -> str:
+def subtitle(study: Study) -> str:
     source = f" of {method.short(study.file)}" if study.file else ""
     return (
         f"From {study.rows:,} {study.unit}s{source}. Every score is from {study.unit}s that the model had "
@@ -70,7 +70,7 @@ def subtitle(study: "Study") -> str:
     )
 
 
-def how_made(study: "Study", columns: Mapping[str, str], notes: Sequence[str]) -> Section:
+def how_made(study: Study, columns: Mapping[str, str], notes: Sequence[str]) -> Section:
     return Section(
         "How this was made",
         [
@@ -82,7 +82,7 @@ def how_made(study: "Study", columns: Mapping[str, str], notes: Sequence[str]) -
     )
 
 
-def _folds(study: "Study") -> Exhibit:
+def _folds(study: Study) -> Exhibit:
     scheme = study.sweep.plan.scheme
     how = {
         "shuffled": (

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _MOST_IN_FULL = 12
 
 
-def page_of(found: "Studies") -> Page:
+def page_of(found: Studies) -> Page:
     each = {short(target): answers(study) for target, study in found.studies.items()}
     sections = [
         Section(
@@ -34,7 +34,7 @@ def page_of(found: "Studies") -> Page:
     return Page(title, of_fit.subtitle(found.first), _answers(found, each), sections)
 
 
-def _answers(found: "Studies", each: dict[str, list[Answer]]) -> list[Answer]:
+def _answers(found: Studies, each: dict[str, list[Answer]]) -> list[Answer]:
     def lines(at: int) -> list[str]:
         """Targets with the same answer share a line."""
         alike: dict[str, list[str]] = {}
@@ -57,7 +57,7 @@ def _answers(found: "Studies", each: dict[str, list[Answer]]) -> list[Answer]:
     ]
 
 
-def _each(found: "Studies") -> Exhibit:
+def _each(found: Studies) -> Exhibit:
     rows = [
         (short(target), METRICS[study.metric], "{} ({} to {})".format(*figures(study.estimate)))
         for target, study in found.studies.items()
@@ -71,7 +71,7 @@ def _each(found: "Studies") -> Exhibit:
     )
 
 
-def _together(found: "Studies") -> Exhibit | None:
+def _together(found: Studies) -> Exhibit | None:
     rows = [
         (METRICS[name], "{} ({} to {})".format(*figures(one)), f"{found.baselines[name].value:.3g}")
         for name, one in found.together.items()
@@ -80,7 +80,7 @@ def _together(found: "Studies") -> Exhibit | None:
     return Exhibit(sentence, table=[("Metric", "On new data", "A constant"), *rows]) if rows else None
 
 
-def _section(study: "Study") -> Section:
+def _section(study: Study) -> Section:
     errors = ErrorExhibits(study)
     said = " ".join(line for answer in answers(study) for line in (f"{answer.headline}.", *answer.details))
     return Section(

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Callable, Mapping
-from inspect import signature
 from pathlib import Path
 from typing import Any
 
 from foldwise.core.files import replacing
+from foldwise.core.fitting import parameters_of
 from foldwise.core.threads import until
 from foldwise.plotting.images import Plotted
 from foldwise.report.page import Page, html_of
@@ -24,7 +24,7 @@ def file_name(source: Any) -> str | None:
 
 def stated(function: Callable[..., Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments of a call that can change its result and are not at their defaults."""
-    parameters = list(signature(function).parameters.values())[1:]
+    parameters = list(parameters_of(function).values())[1:]
     return {
         one.name: arguments[one.name]
         for one in parameters

@@ -43,7 +43,7 @@ class Outcome(NamedTuple):
     dropped: list[tuple[Choice, str]]
     left_out: list[str]
     """The models that the effort did not stretch to."""
-    supervised: "Outcome | None" = None
+    supervised: Outcome | None = None
     """The same without the candidates that learn from unlabelled rows, if there were any."""
 
     def on_unlabelled(self) -> list[Finding]:

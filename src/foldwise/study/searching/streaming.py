@@ -36,14 +36,14 @@ def can_stream(job: Job) -> bool:
 
 @dataclass(frozen=True)
 class Streaming:
-    large: "LargeTable"
+    large: LargeTable
     job: Job
     matrix: Array
     """Of the job's rows."""
     seed: int
 
     @cached_property
-    def _hashing(self) -> "Hashing":
+    def _hashing(self) -> Hashing:
         from foldwise.tables.large import Hashing
 
         return Hashing.of(self.job.schema, self.matrix, HashFolds(seed=self.seed), self.job.structure.column)
@@ -55,14 +55,14 @@ class Streaming:
 
     def scheme(self) -> Scheme:
         scheme = self._hashing.folds.dealt(self._hashes, bool(self.job.structure.column))
-        return with_enough_folds(scheme, scheme.rows if scheme.units is None else scheme.units.max() + 1)
+        return with_enough_folds(scheme, scheme.rows if scheme.units is None else int(scheme.units.max()) + 1)
 
     def rows(self, without: Sequence[str] = ()) -> StreamedRows:
         passes = Passes(self.large.source(self._hashing, without), self.large.cluster)
         return StreamedRows(passes, self._hashing.folds.buckets(self._hashes) // BUCKETS, _is_plain_linear)
 
 
-def on_sample(large: "LargeTable", outcome: Outcome) -> Finding:
+def on_sample(large: LargeTable, outcome: Outcome) -> Finding:
     stream, setting = outcome.setting.stream, outcome.setting
     streamed = [one.params for one in setting.plan.blueprints if stream and stream.streams(one)]
     names = listed(list(dict.fromkeys(choice_of(params).model for params in streamed)))

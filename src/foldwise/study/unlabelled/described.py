@@ -17,7 +17,7 @@ class Unlabelled(NamedTuple):
     @classmethod
     def read(
         cls, source: Any, drop: Iterable[str], roles: Mapping[str, str] | None, sheet: str | int | None
-    ) -> "Unlabelled":
+    ) -> Unlabelled:
         table = read_table(source, sheet=sheet)
         return cls(table, describe_columns(table, drop=drop, roles=roles))
 

@@ -78,7 +78,7 @@ def _may_name_entities(cells: pl.Series, role: str) -> bool:
         if values.min() >= 1600 and values.max() <= 2100 and not ID_NAME.search(cells.name):
             return False  # years
     sizes = np.bincount(entity_codes(cells) + 1)
-    return (
+    return bool(
         len(sizes) > _FEWEST_ENTITIES
         and sizes[0] <= 0.2 * len(cells)
         and sizes[1:].max() <= 0.25 * len(cells)

@@ -153,7 +153,7 @@ def _read_regular(
             frame = tidy.typed(scan, decimal)
         else:
             frame = scan.collect()
-    except (pl.exceptions.PolarsError, OSError):  # it takes text that starts with x^ for zlib
+    except pl.exceptions.PolarsError, OSError:  # it takes text that starts with x^ for zlib
         return None
     text = [cells for cells in frame if cells.dtype == pl.String]
     if separator == "\t" and any(cells.str.contains("\t", literal=True).any() for cells in text):

@@ -129,7 +129,7 @@ def _first_bad_line(data: bytes) -> str | None:
     for number, line in enumerate(data.split(b"\n"), 1):
         try:
             json.loads(line.strip() or b"{}")
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return f"line {number} is not JSON"
     return None
 

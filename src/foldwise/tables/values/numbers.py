@@ -1,14 +1,12 @@
 """Numbers as people write them: decimal commas, thousands separators, currencies, units and brackets."""
 
 from dataclasses import dataclass
-from typing import TypeVar
 
 import polars as pl
 
 from foldwise.core.errors import InputError
 from foldwise.tables.values.cells import NO_VALUE, TYPOGRAPHY, as_text, without
 
-_Text = TypeVar("_Text", pl.Series, pl.Expr)
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 _WRITTEN = (
     r"^(?<before>[(+-]?) ?(?<currency>[A-Z]{0,2}\p{Sc}|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|Rs\.?))? ?"
@@ -68,7 +66,7 @@ class NumberReadings:
         return own.is_finite().fill_null(False) & other.is_null()
 
 
-def with_comma(text: _Text) -> _Text:
+def with_comma[Text: (pl.Series, pl.Expr)](text: Text) -> Text:
     """Plain numbers with a decimal comma as floats. Any other cell, one with a point too, is null."""
     return text.str.replace_many([",", "."], [".", "?"]).cast(pl.Float64, strict=False)
 

@@ -68,7 +68,7 @@ class Table:
         """A column, as a message starts."""
         return f"Column {name!r} of {self.name}"
 
-    def on(self, rows: Rows) -> "Table":
+    def on(self, rows: Rows) -> Table:
         return replace(self, frame=self.frame[rows], given=None)
 
 

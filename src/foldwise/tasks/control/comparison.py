@@ -5,7 +5,7 @@ A held-out Bellman error would be cheaper, but it favours values that are smooth
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import clone
@@ -21,7 +21,7 @@ from foldwise.tasks.control.returns import RETURN, Returns, scored
 if TYPE_CHECKING:
     import polars as pl
 
-Which: TypeAlias = int | Mapping[str, Any]
+type Which = int | Mapping[str, Any]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -47,7 +47,7 @@ class AgentSweep:
         """The first's mean return minus the second's, paired by run."""
         return difference(RETURN, scored(self._runs(first)), scored(self._runs(second)))
 
-    def leaderboard(self) -> "pl.DataFrame":
+    def leaderboard(self) -> pl.DataFrame:
         """One row per candidate, best first."""
         import polars as pl
 

@@ -37,7 +37,7 @@ class Transitions(NamedTuple):
     terminated: Array
     ended: Array
 
-    def latest(self, count: int) -> "Transitions":
+    def latest(self, count: int) -> Transitions:
         return Transitions(**{name: column[-count:] for name, column in self._asdict().items()})
 
     def value_range(self, discount: float) -> tuple[float, float]:

@@ -27,7 +27,7 @@ class Spaces(NamedTuple):
         """A checked, flat copy: some environments reuse the array that they return."""
         try:
             row = np.array(observation, float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(f"The observation {observation!r:.60} is not made of numbers.") from None
         if row.shape != self.shape:
             raise InputError(f"The observation has shape {row.shape}. Give one of shape {self.shape}.")

@@ -6,7 +6,6 @@ Q(s, a) = mean(reward + discount max Q(s', .)). A sweep costs the number of dist
 
 import math
 from collections import defaultdict
-from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +14,7 @@ from foldwise.core.arrays import Array, Floats
 from foldwise.core.threads import checkpoint
 from foldwise.tasks.control.experience import Step, Transitions
 
-Table: TypeAlias = dict[tuple[int, ...], list[float]]
+type Table = dict[tuple[int, ...], list[float]]
 _TOLERANCE = 1e-10
 
 

@@ -5,7 +5,7 @@ up the weights of word t's features for tag k. A word costs tags^2, plus its fea
 tags are padded to whole vectors.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,9 +27,9 @@ from foldwise.core.arrays import Floats, Rows
 from foldwise.tasks.tagging.sentences import Sentences
 
 # Numba takes longer to recognize named tuples than to tag a sentence, so kernels are given plain ones.
-Text: TypeAlias = tuple[Rows, ...]
+type Text = tuple[Rows, ...]
 """The fields of `Sentences`."""
-Chain: TypeAlias = tuple[Rows, Rows, Floats, Floats]
+type Chain = tuple[Rows, Rows, Floats, Floats]
 """The fields of `Pairs`, their weights, and a tags x tags matrix."""
 
 

@@ -26,7 +26,7 @@ class Sentences(NamedTuple):
     def split(self, of_words: Any) -> list[Any]:
         """Something with an item for each word, cut into one piece for each sentence."""
         cuts = self.first_word.tolist()
-        return list(map(of_words.__getitem__, map(slice, cuts, cuts[1:])))
+        return list(map(of_words.__getitem__, map(slice, cuts[:-1], cuts[1:], strict=True)))
 
 
 def with_vocabulary(X: Any) -> tuple[Sentences, dict[str, int]]:

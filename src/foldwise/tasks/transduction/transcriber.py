@@ -73,7 +73,7 @@ class Transcriber(Transducer):
         signals = list(map(self._standardized, X))
         targets = Vocabulary(self.tokens_).encode(y)
 
-        def loss(network: "Reader", rows: Rows, noise: "Noise") -> "Tensor":
+        def loss(network: Reader, rows: Rows, noise: Noise) -> Tensor:
             return network.loss([signals[row] for row in rows], [targets[row] for row in rows], noise)
 
         self._train(loss, -(-lengths // stride), started)
@@ -126,7 +126,7 @@ class Transcriber(Transducer):
         # A feature that hardly varied in training must not swamp the others when it does.
         return np.clip((signal - self.mean_) / self.scale_, -_FARTHEST, _FARTHEST).astype(np.float32)
 
-    def _network(self) -> "Reader":
+    def _network(self) -> Reader:
         from foldwise.tasks.transduction.networks.reader import Reader
 
         return Reader(len(self.mean_), len(self.tokens_) + RESERVED, self.width_, self.stride_)

@@ -72,11 +72,11 @@ class Transducer(Configured):
         require(type(self.weights_) is dict, "the weights have no names")
         self._network().check(self.weights_)
 
-    def _network(self) -> "Network":
+    def _network(self) -> Network:
         """The layers that the fitted attributes call for, with no weights yet."""
         raise NotImplementedError
 
-    def _train(self, loss: Callable[[Any, Rows, "Noise"], "Tensor"], lengths: Array, started: float) -> None:
+    def _train(self, loss: Callable[[Any, Rows, Noise], Tensor], lengths: Array, started: float) -> None:
         from foldwise.tasks.transduction.networks.training import own_threads, train
 
         size = _usual_batch_size(lengths) if self.batch_size == "auto" else self.batch_size

@@ -77,7 +77,7 @@ class Translator(Transducer):
         self.slack_ = max(2, math.ceil((written - self.growth_ * read).max()))
         self.width_ = (128 if written.sum() > 50_000 else 64) if self.width == "auto" else int(self.width)
 
-        def loss(network: "Attender", rows: Rows, noise: "Noise") -> "Tensor":
+        def loss(network: Attender, rows: Rows, noise: Noise) -> Tensor:
             return network.loss([sources[row] for row in rows], [targets[row] for row in rows], noise)
 
         self._train(loss, np.maximum(read, written), started)
@@ -141,7 +141,7 @@ class Translator(Transducer):
                 )
         return side
 
-    def _network(self) -> "Attender":
+    def _network(self) -> Attender:
         from foldwise.tasks.transduction.networks.attention import Attender
 
         return Attender(len(self.tokens_) + RESERVED, self.n_written_ + RESERVED, self.width_, self.copies_)

@@ -31,7 +31,7 @@ class Memory(NamedTuple):
     lstms: Sequence[Sequence[Tensor]]
     times: Tensor
 
-    def of(self, rows: Tensor) -> "Memory":
+    def of(self, rows: Tensor) -> Memory:
         return Memory([tuple(part[:, rows] for part in lstm) for lstm in self.lstms], self.times[rows])
 
 
