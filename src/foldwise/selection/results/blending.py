@@ -1,7 +1,8 @@
 """Choose a blend from held-out predictions, and score each row by a blend that was chosen without it.
 
-The weights are Caruana's (2004): a member is added again and again, each time the one that helps most. Who
-chooses for which rows is as in `choosing`.
+The weights are Caruana's (2004): a member is added again and again, each time the one that helps most. On
+few rows that follows luck, so all that are tied with the best start in the blend. Who chooses for which rows
+is as in `choosing`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -18,14 +19,26 @@ from foldwise.selection.truth import Truth
 from foldwise.stats.metric import Metric
 
 _STEPS, _MOST_ROWS, _WORTH_A_BLEND = 12, 15_000, 0.003
+_MOST_TIED, _TIED_ERRORS = 8, 1.5
 
 
-def greedy_weights(metric: Metric, truth: Truth, rows: Rows, predicted: Array) -> Floats:
-    """For candidates whose predictions for `rows` are stacked in `predicted`."""
+def tied_with_best(losses: Floats) -> Rows:
+    """From each candidate's loss on each row, those that the rows cannot tell from the best, best first."""
+    order = np.argsort(losses.mean(axis=1), kind="stable")[:_MOST_TIED]
+    gaps = losses[order] - losses[order[0]]
+    is_tied = gaps.mean(axis=1) < _TIED_ERRORS * gaps.std(axis=1) / np.sqrt(gaps.shape[1])
+    return np.append(order[0], order[is_tied])
+
+
+def greedy_weights(
+    metric: Metric, truth: Truth, rows: Rows, predicted: Array, first: Sequence[int] = ()
+) -> Floats:
+    """For candidates whose predictions for `rows` are stacked in `predicted`. `first` get a step each."""
     stride = len(rows) // _MOST_ROWS + 1
     rows, predicted, counts = rows[::stride], predicted[:, ::stride], np.zeros(len(predicted))
-    total = np.zeros(predicted.shape[1:])
-    for size in range(1, _STEPS + 1):
+    counts[list(first)] = 1
+    total = predicted[list(first)].sum(axis=0)
+    for size in range(len(first) + 1, _STEPS + 1):
         added = best_of(truth.risks(metric, rows, (total + predicted) / size))
         counts[added], total = counts[added] + 1, total + predicted[added]
     return counts / _STEPS
@@ -117,7 +130,8 @@ class _Chooser(NamedTuple):
         risks, weights = self.smooth @ chosen / len(entries), np.zeros(len(self.predicted))
         shortlist = [group[int(best_of(risks[list(group)]))] for group in blender.groups]
         predicted = self.predicted[shortlist][:, entries]
-        weights[shortlist] = greedy_weights(held.metric, held.truth, held.rows[entries], predicted)
+        tied = tied_with_best(self.smooth[shortlist][:, entries]).tolist()
+        weights[shortlist] = greedy_weights(held.metric, held.truth, held.rows[entries], predicted, tied)
         blend = _mixed(weights[shortlist], predicted)[None]
         if self.asked is None:
             single = best_of(risks)
