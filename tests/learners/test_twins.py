@@ -313,12 +313,19 @@ def test_a_trees_partial_dependence_is_the_twins(table):
 def test_scikit_learns_tools_take_our_classifiers(table, learner):
     X, _, y = table
     wrappers = [
-        calibration.CalibratedClassifierCV(learner, cv=2),
+        # The sigmoid is fitted to log odds, which a vote of zero or one spoils for the twins too.
+        calibration.CalibratedClassifierCV(learner, cv=2, method="isotonic"),
         ensemble.VotingClassifier([("one", learner)]),
         ensemble.StackingClassifier([("one", learner)], fw.LogisticRegression(), cv=2),
         ensemble.BaggingClassifier(learner, 3, random_state=0),
     ]
     assert all(wrapper.fit(X, y).score(X, y) > 0.8 for wrapper in wrappers)
+    sigmoid = calibration.CalibratedClassifierCV(learner, cv=2)
+    if isinstance(learner, fw.KNeighborsClassifier):
+        twin = clone(sigmoid).set_params(estimator=neighbors.KNeighborsClassifier())
+        np.testing.assert_allclose(sigmoid.fit(X, y).predict_proba(X), twin.fit(X, y).predict_proba(X))
+    else:
+        assert sigmoid.fit(X, y).score(X, y) > 0.8
     model = clone(learner).fit(X, y)
     assert inspection.permutation_importance(model, X, y, random_state=0).importances_mean.argmax() == 0
     [curve] = inspection.partial_dependence(model, X, [0], grid_resolution=2).average

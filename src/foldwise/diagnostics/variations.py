@@ -19,6 +19,7 @@ def variations(model: Any, direction: int) -> list[dict[str, list[Any]]]:
             short not in _TURNED
             or (kernel and short == "degree" and kernel != "poly")
             or (kernel == "linear" and short == "gamma")
+            or (short == "alpha" and hasattr(step, "l1_ratio") and isinstance(getattr(step, "C", None), Real))
         ):
             continue
         value = getattr(step, "gamma_", value) if short == "gamma" else value

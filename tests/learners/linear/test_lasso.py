@@ -21,15 +21,17 @@ def example(shape, rng):
 
 
 def duality_gap(model, X, y, weight):
-    """From the definition, with the ridge term as extra rows. Returns the objective too."""
+    """From the definition of Fenchel's dual. Returns the objective too."""
     share, b = weight / weight.sum(), model.coef_
     l1, l2 = model.alpha * model.l1_ratio, model.alpha * (1 - model.l1_ratio)
     residual = y - model.predict(X)
     assert not model.fit_intercept or abs(share @ residual) < 1e-10
-    squares = share @ residual**2 + l2 * b @ b
-    shrink = min(1, l1 / np.abs(X.T @ (share * residual) - l2 * b).max())
-    primal = squares / 2 + l1 * np.abs(b).sum()
-    return primal - (shrink * share @ (residual * y) - shrink**2 * squares / 2), primal
+    pulls = np.abs(X.T @ (share * residual))
+    primal = (share @ residual**2 + l2 * b @ b) / 2 + l1 * np.abs(b).sum()
+    # With no ridge term, the residuals must shrink until no pull is over l1.
+    shrink, excess = (1, np.sum((pulls - l1).clip(0) ** 2) / l2) if l2 else (min(1, l1 / pulls.max()), 0)
+    dual = shrink * share @ (residual * y) - (shrink**2 * share @ residual**2 + excess) / 2
+    return primal - dual, primal
 
 
 @pytest.mark.parametrize("shape", ["tall", "wide", "very wide", "sparse"])
@@ -41,7 +43,7 @@ def test_the_duality_gap_is_within_the_tolerance(shape, alpha, ratio, intercept,
     model = fw.ElasticNet(alpha, l1_ratio=ratio, fit_intercept=intercept, tol=1e-6).fit(X, y, weight)
     gap, objective = duality_gap(model, X, y, weight)
     assert model.dual_gap_ <= 1.1e-6 * objective
-    assert gap <= (1.1e-6 if ratio == 1 else 1e-4) * objective
+    assert gap <= 1.1e-6 * objective
 
 
 @pytest.mark.parametrize("name", ["Lasso", "ElasticNet"])

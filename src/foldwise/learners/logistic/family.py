@@ -14,7 +14,7 @@ from foldwise.core.validation import check_some_weight
 from foldwise.learners.linear.design import Design, TrainingSet
 from foldwise.learners.linear.path import LinearPath
 from foldwise.learners.linear.streamed import StreamingLinearFamily
-from foldwise.learners.logistic.fit import Fit, constant_of
+from foldwise.learners.logistic.fit import Fit
 from foldwise.learners.logistic.objectives import Objectives, RowSpace
 from foldwise.losses.likelihoods import log_loss_of
 
@@ -34,7 +34,7 @@ class LogisticPath(LinearPath):
             raise InputError(
                 "The 'liblinear' solver does not support multiclass classification. Leave solver out."
             )
-        self.loss, self.constant = log_loss_of(len(self.present)), constant_of(learner)
+        self.loss, self.constant = log_loss_of(len(self.present)), learner.constant
         super().__init__(training, candidates, self.loss.outputs)
         codes = np.searchsorted(self.present, every).astype(float)
         intercept = bool(learner.fit_intercept)
@@ -96,11 +96,11 @@ class Logistics(StreamingLinearFamily):
     path_parameters = frozenset({"C", "alpha", "l1_ratio", "penalty"})
 
     def streams(self, learner: Any) -> bool:
-        return not (learner.l1_share or constant_of(learner))
+        return not (learner.l1_share or learner.constant)
 
     def absorbs(self, learner: Any, steps: Sequence[Any]) -> int:
         """A penalty on the intercept depends on where a scaler puts zero."""
-        return 0 if constant_of(learner) else super().absorbs(learner, steps)
+        return 0 if learner.constant else super().absorbs(learner, steps)
 
     def solve(self, shared: Design, training: Sequence[int], candidates: Sequence[Candidate]) -> LogisticPath:
         return LogisticPath(TrainingSet(shared, training), candidates)

@@ -19,13 +19,6 @@ FEW_COEFFICIENTS = 60
 """Their standard errors cost little beside any fit."""
 
 
-def constant_of(learner: Any) -> float:
-    """What liblinear's extra column holds, whose slope stands for the intercept. Zero if there is none."""
-    return (
-        float(learner.intercept_scaling) if learner.solver == "liblinear" and learner.fit_intercept else 0.0
-    )
-
-
 class Fit:
     """The candidates that use the first `width` columns. Each minimizes sum w loss + penalty / C.
 
@@ -59,7 +52,7 @@ class Fit:
                 self._record(at, *solver.solve(l1, self.l2(at), learners[at].tol, learners[at].max_iter))
 
     def _point_of(self, model: Any) -> Floats:
-        width, unit = model.coef_.shape[1], constant_of(model) or 1.0
+        width, unit = model.coef_.shape[1], model.constant or 1.0
         levels = model.intercept_ / unit + model.coef_ @ self.objective.origin[:width]
         return np.ascontiguousarray(np.column_stack([model.coef_, levels])[:, : self.objective.run])
 

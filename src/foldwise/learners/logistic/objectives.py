@@ -10,7 +10,7 @@ from scipy import sparse
 from foldwise.core.arrays import Floats
 from foldwise.core.validation import as_matrix
 from foldwise.learners.linear.design import TrainingSet
-from foldwise.learners.logistic.fit import FEW_COEFFICIENTS, constant_of
+from foldwise.learners.logistic.fit import FEW_COEFFICIENTS
 from foldwise.losses.likelihoods import LogLoss
 from foldwise.solvers.linear.objective import LinearObjective, linear_objective
 from foldwise.solvers.linear.streamed import StreamedObjective
@@ -71,9 +71,7 @@ class RowSpace(NamedTuple):
     def of(
         cls, wide: LinearObjective, scale: Floats, scatter: Floats, learners: Collection[Any]
     ) -> RowSpace | None:
-        suits = all(
-            one.strength and not (one.l1_share or one.earlier or constant_of(one)) for one in learners
-        )
+        suits = all(one.strength and not (one.l1_share or one.earlier or one.constant) for one in learners)
         rows, width = len(wide.rows), len(scale)
         # The products and their eigenvectors, against some forty thin products for each model.
         pays = rows * (width + 25 * rows) < 400 * width * wide.loss.outputs * len(learners)
