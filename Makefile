@@ -29,7 +29,7 @@ gallery: .venv/installed
 # Example: make bench RUN="searches.py Tree"
 RUN ?= searches.py
 bench: .venv-bench/installed
-	cd benchmarks && env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE ../.venv-bench/bin/python $(RUN)
+	cd benchmarks && env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE "$(CURDIR)/.venv-bench/bin/python" $(RUN)
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
