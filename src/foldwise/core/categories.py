@@ -9,18 +9,20 @@ import narwhals as nw
 import numpy as np
 
 from foldwise.core.arrays import Matrix
-from foldwise.core.family import Data, OnRows
+from foldwise.core.family import Data, Family
 from foldwise.core.validation import column_names
+
+
+def is_number(label: str) -> bool:
+    try:
+        return bool(np.isfinite(value := float(label))) and label in (repr(value), str(int(value)))
+    except ValueError:
+        return False
 
 
 def number_for(label: str) -> float:
     """A label that is a number stands for itself, and any other for 48 bits of its digest."""
-    try:
-        if np.isfinite(value := float(label)):
-            return value if label in (repr(value), str(int(value))) else _digest(label)
-    except ValueError:
-        pass
-    return _digest(label)
+    return float(label) if is_number(label) else _digest(label)
 
 
 def _digest(label: str) -> float:
@@ -31,7 +33,7 @@ def _digest(label: str) -> float:
 
 def as_numbers(X: Any) -> tuple[Any, dict[int, list[str]]]:
     """X, and the labels of each column that held categories or text."""
-    frame = X if isinstance(X, np.ndarray) else nw.from_native(X, eager_only=True, pass_through=True)
+    frame = nw.from_native(X, eager_only=True, pass_through=True) if hasattr(X, "columns") else X
     if not isinstance(frame, nw.DataFrame):
         return X, {}
     labels: dict[int, list[str]] = {
@@ -54,7 +56,7 @@ def as_numbers(X: Any) -> tuple[Any, dict[int, list[str]]]:
     return matrix, labels
 
 
-class TakingLabels(OnRows):
+class TakingLabels[Shared](Family[Shared]):
     """For a family that takes a frame's categories and text as they are."""
 
     def matrix(self, X: Any, check: bool = True) -> Matrix:

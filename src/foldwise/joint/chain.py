@@ -21,7 +21,7 @@ from foldwise.joint.links import Category, Number, link_of
 from foldwise.learners.trees.settings import categorical_mask
 
 
-class _Chains(TakingLabels, EachAlone):
+class _Chains(TakingLabels[Any], EachAlone):
     takes_missing = True
 
 

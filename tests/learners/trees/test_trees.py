@@ -1,6 +1,7 @@
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import tree
 
@@ -103,3 +104,23 @@ def test_the_bare_tree_refuses_too_few_columns(rng):
     X = rng.normal(size=(30, 3))
     with pytest.raises(fw.InputError, match="3 columns"):
         fw.DecisionTreeRegressor().fit(X, X[:, 2]).tree_.apply(X[:, :1])
+
+
+@pytest.mark.parametrize("kind", [str, "category"])
+@pytest.mark.parametrize("setting", [None, "from_dtype", ["town"]])
+def test_a_frames_words_are_categories_by_name_in_any_order(kind, setting, tmp_path):
+    towns = pd.DataFrame({"town": pd.Series(["Ash", "Elm", "Oak"] * 10, dtype=kind), "size": 1.0})
+    fitted = fw.DecisionTreeRegressor(max_depth=1, categorical_features=setting).fit(towns, [5, 1, 5] * 10)
+    fw.save(fitted, tmp_path / "tree.fw")
+    tree = fw.load(tmp_path / "tree.fw")
+    new = pd.DataFrame({"town": pd.Series(["Oak", "Elm"], dtype=kind), "size": 1.0})
+    assert tree.predict(new).tolist() == [5, 1]
+    assert "town in {Elm} (10) -> 1" in tree.export_text()
+
+
+@pytest.mark.parametrize(("setting", "errors"), [(None, 10), ("from_dtype", 0)])
+def test_categories_that_are_numbers_keep_their_order_unless_asked(setting, errors):
+    codes, y = pd.DataFrame({"code": pd.Categorical([1, 2, 3] * 10)}), np.array([0, 1, 0] * 10)
+    tree = fw.DecisionTreeClassifier(max_depth=1, categorical_features=setting).fit(codes, y)
+    assert np.sum(tree.predict(codes) != y) == errors
+    check_sweep(tree, {"max_depth": [1, 2]}, codes, y)

@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 from foldwise.core.arrays import Array, Floats, Matrix, Rows
 from foldwise.core.categories import TakingLabels
 from foldwise.core.errors import ParameterError
-from foldwise.core.family import Data, Path, Response, widened
+from foldwise.core.family import Data, OnRows, Path, Response, widened
 from foldwise.core.training import classes_to_learn, set_aside, training_weights
 from foldwise.learners.boosting.booster import Booster
 from foldwise.learners.boosting.columns import Columns
@@ -42,8 +42,7 @@ class BoostingPath(Path):
         )
         if self.stops_early and (share := learner.validation_fraction) is not None:
             rows, held = set_aside(data, rows, share if share < 1 else (share - 0.5) / len(rows), random)
-        setting = learner.categorical_features
-        self.categorical = categorical_mask(None if isinstance(setting, str) else setting, data)
+        self.categorical = categorical_mask(learner.categorical_features, data)
         columns = Columns(data.X, rows, learner.max_bins, self.categorical)
         seed = int(random.randint(2**31 - 1)) if learner.max_features < 1 else 0
         booster = Booster(columns, self.loss, self.y[rows], self.weights[rows], learner, seed)
@@ -127,7 +126,7 @@ class BoostingPath(Path):
         )
 
 
-class Boosting(TakingLabels):
+class Boosting(TakingLabels[Any], OnRows):
     shares = "one run per fold for every number of rounds"
     path_parameters = frozenset({"max_iter"})
     takes_missing = True

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from foldwise.core import rules
 from foldwise.core.arrays import Array, Floats, Rows
+from foldwise.core.categories import number_for
 from foldwise.core.family import Response
 from foldwise.core.learner import Learner, LogProbabilities
 from foldwise.core.required import require
@@ -19,7 +20,7 @@ from foldwise.core.rules import Rule
 from foldwise.learners.trees.dependence import partial_dependence
 from foldwise.learners.trees.family import Trees, node_outcomes
 from foldwise.learners.trees.pruning import weakest_links
-from foldwise.learners.trees.text import as_text
+from foldwise.learners.trees.text import Levels, as_text
 from foldwise.learners.trees.tree import Tree
 
 _RULES = {
@@ -34,7 +35,7 @@ _RULES = {
     "min_impurity_decrease": rules.number(),
     "ccp_alpha": rules.number(),
     "monotonic_cst": rules.only(None),
-    "categorical_features": rules.NONE | rules.SEQUENCE,
+    "categorical_features": rules.one_of(None, "from_dtype") | rules.SEQUENCE,
 }
 
 
@@ -98,7 +99,13 @@ class _DecisionTree(Learner):
         check_is_fitted(self)
         if feature_names is None:
             feature_names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)])
-        return as_text(self.tree_, feature_names, categories or {}, self._outcome_text, max_depth)
+        levels: dict[str, Levels] = {
+            feature_names[at]: {number_for(label): label for label in labels}
+            for at, labels in vars(self).get("labels_", {}).items()
+        }
+        return as_text(
+            self.tree_, feature_names, {**levels, **(categories or {})}, self._outcome_text, max_depth
+        )
 
     def _outcome_text(self, node: int) -> str:
         return ", ".join(f"{value:.6g}" for value in self.tree_.value[node, :, 0])
@@ -116,7 +123,7 @@ class DecisionTreeRegressor(RegressorMixin, _DecisionTree):  # type: ignore[misc
 
     Equal splits go to the first column and the lowest threshold, so `random_state` matters only with
     `max_features`. `categorical_features` (numbers, names or a mask) marks columns of category codes, which
-    are split into two subsets.
+    are split into two subsets. So are a frame's columns of words, and with "from_dtype" all its categories.
     """
 
     family = Trees()

@@ -9,7 +9,8 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 
 from foldwise.core.arrays import Array, Matrix, Rows
-from foldwise.core.family import Blocks, Candidate, Data, Family, Path, Response
+from foldwise.core.categories import TakingLabels
+from foldwise.core.family import Blocks, Candidate, Data, Path, Response
 from foldwise.core.training import classes_in, mass_of, training_weights
 from foldwise.core.validation import densify
 from foldwise.learners.trees.cells import Cells, stays_sparse
@@ -113,6 +114,7 @@ class TreePath(Path):
             n_outputs_=tree.n_outputs,
             max_features_=self.columns_per_split,
             is_categorical_=self.categorical,
+            **({"labels_": dict(data.labels)} if data.labels else {}),
             **labels,
         )
 
@@ -132,7 +134,7 @@ def node_outcomes(
     return likeliest(shares) if response == "predict" else shares
 
 
-class Trees(Family[Sorted]):
+class Trees(TakingLabels[Sorted]):
     shares = "one sort of each column for all folds; one deep tree per fold for every depth and pruning"
     path_parameters = frozenset(
         {

@@ -8,6 +8,7 @@ from scipy.special import xlogy
 
 from foldwise.compiled.packing import NO_LABELS, NO_TARGET, NO_WEIGHT
 from foldwise.core.arrays import Array, Floats, Rows, read_only
+from foldwise.core.categories import is_number
 from foldwise.core.errors import ParameterError
 from foldwise.core.family import Data
 from foldwise.learners.trees import pruning
@@ -28,8 +29,10 @@ def columns_per_split(setting: Any, width: int) -> int:
 
 
 def categorical_mask(setting: Any, data: Data) -> Array:
-    """The columns that a setting names, and those that held labels."""
-    return _named(setting, data) | np.isin(np.arange(data.X.shape[1]), list(data.labels))
+    """The columns that a setting names, and those that held words. "from_dtype" names all with labels."""
+    by_type = isinstance(setting, str)
+    held = [at for at, labels in data.labels.items() if by_type or not all(map(is_number, labels))]
+    return _named(None if by_type else setting, data) | np.isin(np.arange(data.X.shape[1]), held)
 
 
 def _named(setting: Any, data: Data) -> Array:

@@ -1,16 +1,20 @@
 """A tree as nested rules in plain text."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from foldwise.learners.trees.tree import LEAF, Tree
 
+type Levels = Sequence[str] | Mapping[float, str]
+"""The names of a column's codes."""
+
 
 def as_text(
     tree: Tree,
     columns: Sequence[str],
-    levels: Mapping[str, Sequence[str]],
+    levels: Mapping[str, Levels],
     outcome: Callable[[int], str],
     max_depth: int | None,
 ) -> str:
@@ -30,15 +34,12 @@ def as_text(
     return "\n".join(lines)
 
 
-def conditions_at(
-    tree: Tree, node: int, name: str, levels: Sequence[str] | None, digits: int = 7
-) -> list[str]:
+def conditions_at(tree: Tree, node: int, name: str, levels: Levels | None, digits: int = 7) -> list[str]:
     """For the left child and the right."""
     threshold = tree.threshold[node]
     if np.isnan(threshold):
-        listed = ", ".join(
-            f"{code:g}" if levels is None else levels[int(code)] for code in tree.left_categories(node)
-        )
+        names: Mapping[Any, str] = levels if isinstance(levels, Mapping) else dict(enumerate(levels or ()))
+        listed = ", ".join(names.get(code, f"{code:g}") for code in tree.left_categories(node).tolist())
         sides = [f"{name} in {{{listed}}}", f"{name} not in {{{listed}}}"] if listed else []
     else:
         shown = f"{threshold:.{digits}g}" if abs(threshold) < 10**digits else f"{threshold:.{digits + 7}g}"
