@@ -140,3 +140,12 @@ def test_alpha_is_one_over_c(rng):
     check_sweep(fw.LogisticRegression(), {"alpha": [0.1, 10]})
     with pytest.raises(ValueError, match="only one"):
         fw.LogisticRegression(C=2, alpha=2).fit(X, y)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_softmax_with_weights_is_that_on_repeated_rows_to_rounding(seed):
+    rng = np.random.default_rng(seed)
+    X, y, counts = rng.random((15, 30)), np.arange(15) % 3, rng.integers(1, 5, 15)
+    repeated = fw.LogisticRegression().fit(X.repeat(counts, axis=0), y.repeat(counts))
+    weighted = fw.LogisticRegression().fit(X[::-1], y[::-1], counts[::-1])
+    np.testing.assert_allclose(weighted.coef_, repeated.coef_, rtol=0, atol=1e-12)

@@ -128,9 +128,7 @@ class Fit:
         # Adding one number to every class's score changes nothing, so coefficients are measured from
         # their mean.
         contrasts = np.kron(np.eye(outputs) - (outputs > 1) / outputs, to_learners_units[:, : objective.run])
-        shifts = np.kron(np.full((outputs, outputs), (outputs > 1) / outputs), np.eye(objective.run))
-        gauge = shifts * (shifts @ hessian.diagonal())
-        inverse = inverse_of((hessian + gauge)[None, None], l2[None])[0, 0]
+        inverse = inverse_of(objective.gauged(hessian)[None, None], l2[None])[0, 0]
         weighted = contrasts @ inverse
         variances = np.vecdot(weighted @ hessian, weighted)
         if not learner.strength:

@@ -118,11 +118,25 @@ class LinearObjective(ABC):
         """The Hessian where it is cheap. Otherwise its block for each output, or else its diagonal."""
         points = points[:1] if (points == points[0]).all() else points
         if self.exact:
-            return self.hessian(points)[:, None]
+            return self.gauged(self.hessian(points))[:, None]
         diagonals = self.diagonals(points)
         if not self._has_blocks:
             return diagonals
         return np.array([self._blocks(*one) for one in zip(points, diagonals, strict=True)])
+
+    def gauged(self, hessians: Floats) -> Floats:
+        """With curvature along a shift of all classes' scores, which changes no loss.
+
+        Without it they are singular, and an inverse's rounding spoils every other direction.
+        """
+        if (outputs := self.loss.outputs) == 1:
+            return hessians
+        bends = hessians.diagonal(0, -2, -1).reshape(-1, outputs, self.run).mean(axis=1) / outputs
+        gauged, places = hessians.copy(), np.arange(self.run)
+        gauged.reshape(-1, outputs, self.run, outputs, self.run)[:, :, places, :, places] += bends.T[
+            ..., None, None
+        ]
+        return gauged
 
     def diagonals(self, points: Floats) -> Floats:
         def of_part(Z: Any, part: slice) -> list[Floats]:
