@@ -1,21 +1,15 @@
 PYTHON ?= python3
 BIN = .venv/bin
+# The tests import little of what they install, so bytecode is written on first use and not by pip.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-interfaces test-library check bench gallery
+.PHONY: demo test check bench gallery
 
 demo: .venv/installed
 	$(BIN)/foldwise demo
 
-# Two halves of about equal length, side by side.
-INTERFACES = tests/cli tests/cluster tests/report tests/test_docs.py tests/test_gallery.py
 test: .venv/dev-installed
-	$(MAKE) -k -j2 test-interfaces test-library
-
-test-interfaces:
-	$(BIN)/pytest -p no:cacheprovider $(INTERFACES)
-
-test-library:
-	$(BIN)/pytest $(addprefix --ignore=,$(INTERFACES))
+	$(BIN)/pytest --numprocesses auto --dist loadfile
 
 check: .venv/dev-installed
 	$(BIN)/ruff check .
@@ -37,7 +31,7 @@ bench: .venv-bench/installed
 	touch $@
 
 .venv/dev-installed: .venv/installed
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 .venv-bench/installed: pyproject.toml constraints.txt

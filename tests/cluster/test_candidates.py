@@ -155,7 +155,7 @@ def test_losing_the_cluster_is_an_error_and_never_a_partial_result(start_cluster
     monkeypatch.setattr("foldwise.selection.running.cluster._PATIENCE", 0.3)
     with (
         start_cluster(1) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
+        distributed.Client(cluster, timeout=8, set_as_default=False) as client,
         connected(client) as place,
     ):
         lose = (
