@@ -5,6 +5,7 @@ peer's favour. A peer "to the optimum" has the loosest tolerance, by powers of t
 1e-6.
 """
 
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 
@@ -109,9 +110,10 @@ def objective(model, X, y):
 
 def to_the_optimum(make, ours, X, y):
     """`make` with the loosest tolerance that reaches our objective."""
-    for tol in (1e-4, 1e-5, 1e-6, 1e-7):
-        if objective(make(tol=tol, max_iter=10_000).fit(X, y), X, y) <= ours + 1e-6 * abs(ours):
-            break
+    with suppress(TypeError):  # The harness reports a peer that cannot be made.
+        for tol in (1e-4, 1e-5, 1e-6, 1e-7):
+            if objective(make(tol=tol, max_iter=10_000).fit(X, y), X, y) <= ours + 1e-6 * abs(ours):
+                break
     return partial(make, tol=tol, max_iter=10_000)
 
 

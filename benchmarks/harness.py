@@ -4,6 +4,7 @@ Arguments select the cases whose names hold one of them. `--ours` skips the peer
 case's peak memory in a process of its own.
 """
 
+import math
 import os
 import resource
 import statistics
@@ -64,7 +65,11 @@ def compare(name, race, peers):
     cells = []
     for peer, function in race.contenders.items():
         if peer != OURS and peers:
-            theirs, their_answer = measure(function)
+            try:
+                theirs, their_answer = measure(function)
+            except Exception as error:  # A peer may lag behind the newest scikit-learn.
+                cells.append((math.inf, f"{peer} failed: {type(error).__name__}"))
+                continue
             gap = "" if their_answer is None else f", gap {race.gap(answer, their_answer):.0e}"
             cells.append((theirs, f"{peer} {duration(theirs)} (**{theirs / ours:.1f}x**{gap})"))
     print(f"| {name} | {duration(ours)} | {'; '.join(cell for _, cell in sorted(cells))} |", flush=True)

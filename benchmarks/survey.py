@@ -100,8 +100,10 @@ def seconds(function):
 
 def contenders(name):
     found = {"foldwise": getattr(fw, name), "scikit-learn": TWINS[name]}
-    with suppress(ImportError, AttributeError):
-        found["intelex"] = getattr(import_module("sklearnex." + TWINS[name].__module__.split(".")[1]), name)
+    # It has only some of the learners, and may lag behind scikit-learn's parameters.
+    with suppress(ImportError, AttributeError, TypeError):
+        kind = getattr(import_module("sklearnex." + TWINS[name].__module__.split(".")[1]), name)
+        found["intelex"] = type(kind())
     return found
 
 
@@ -166,5 +168,8 @@ if __name__ == "__main__":
                     own = found.pop("foldwise", np.inf)
                     ratios = found["scikit-learn"] / own, min(found.values()) / own
                     rows.append((*ratios, f"{label}, {shape}: {step}", own))
-        print(label, file=sys.stderr)
+                    print(
+                        f"{rows[-1][2]}: {own * 1e3:.3g} ms, {ratios[0]:.2f}x, {ratios[1]:.2f}x",
+                        file=sys.stderr,
+                    )
     print_ranking(rows)

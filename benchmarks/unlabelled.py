@@ -1,5 +1,7 @@
 """Learning without labels, beside the fastest peers. A gap below zero is in our favour."""
 
+from importlib import import_module
+
 import numpy as np
 from harness import OURS, Race, main
 from inputs import fashion, noisy
@@ -52,7 +54,6 @@ def kmeans_by_default(X, count):
 
 def pca(X, count):
     import faiss
-    from sklearnex import decomposition as intelex
 
     def by_faiss():
         rows, model = X.astype(np.float32, copy=False), faiss.PCAMatrix(X.shape[1], count)
@@ -64,7 +65,7 @@ def pca(X, count):
 
     contenders = {
         OURS: twin(fw),
-        "intelex": twin(intelex),
+        "intelex": lambda: twin(import_module("sklearnex.decomposition"))(),
         "faiss": by_faiss,
         "scikit-learn": twin(decomposition),
     }
